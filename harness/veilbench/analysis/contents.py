@@ -8,19 +8,25 @@ from typing import TypeVar
 
 from veilbench.analysis.figures import trends
 from veilbench.analysis.figures.details import confusion_figure, search_figure
+from veilbench.analysis.figures.excess import excess
 from veilbench.analysis.figures.figure import Figure
 from veilbench.analysis.findings import Findings
 from veilbench.analysis.tables.choices import hyperparameter_table, oracle_table
+from veilbench.analysis.tables.published import published_table
 from veilbench.analysis.tables.ranks import summary_table
 from veilbench.analysis.tables.scores import covered, score_table
 from veilbench.analysis.tables.table import Table
-from veilbench.campaign.outputs import CurvesOutput, ShiftOutput, SweepOutput, TableOutput, output_name
+from veilbench.campaign.outputs import CurvesOutput, ExcessOutput, ShiftOutput, SweepOutput, TableOutput, output_name
 from veilbench.core.files import file_safe
 from veilbench.core.messages import log
 
 Named = TypeVar("Named", Table, Figure)
 
 _DEFAULT_METRICS = ("accuracy", "hidden_recall", "holdout_accuracy")
+_NEEDS: dict[type, str] = {
+    ShiftOutput: "a hidden class and true test labels",
+    ExcessOutput: "tasks that differ in `limit` alone, and `supervised` on the largest",
+}
 _MOST_PANELS = 24
 _LONGEST_NAME = 200
 """Bytes."""
@@ -69,6 +75,8 @@ def tables(findings: Findings) -> list[Table]:
             found.append(
                 summary_table(findings, f"{name}-summary", covered(findings, metric, columns), metric, against)
             )
+    found.append(published_table(findings, "published", "accuracy"))
+    found.append(published_table(findings, "published-hidden_recall", "hidden_recall"))
     return _distinct([*found, hyperparameter_table(findings, "hyperparameters"), oracle_table(findings, "oracle_gain")])
 
 
@@ -82,10 +90,12 @@ def figures(findings: Findings) -> list[Figure]:
                 pages = list(trends.sweep(findings, output))
             case ShiftOutput():
                 pages = list(trends.shift(findings, output))
+            case ExcessOutput():
+                pages = list(excess(findings, output))
             case _:
                 continue
         if not pages and any(row["status"] == "ok" for row in findings.rows):
-            needs = " (it needs a hidden class and true test labels)" * isinstance(output, ShiftOutput)
+            needs = f" (it needs {_NEEDS[type(output)]})" if type(output) in _NEEDS else ""
             log.warning("the figure %r is not drawn: no finished trial has its numbers%s", output_name(output), needs)
         found += pages
     for task in findings.manifest.tasks:

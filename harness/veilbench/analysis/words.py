@@ -10,6 +10,7 @@ TITLES = {
     "hidden_recall": "Hidden-class recall",
     "estimated_accuracy": "Validation estimate of accuracy",
     "holdout_accuracy": "Hold-out accuracy",
+    "excess_error": "Excess test error",
     "risk": "Training risk",
     "validation_nll": "Validation NLL",
 }

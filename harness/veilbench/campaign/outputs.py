@@ -42,12 +42,17 @@ class ShiftOutput(Options):
     mu: Annotated[tuple[NonNegativeFloat, ...], BeforeValidator(_listed), Field(min_length=1)] = (0.5, 1, 2)
 
 
-Output = TableOutput | CurvesOutput | SweepOutput | ShiftOutput
+class ExcessOutput(Options):
+    excess: Name
+
+
+Output = TableOutput | CurvesOutput | SweepOutput | ShiftOutput | ExcessOutput
 OUTPUTS: dict[str, type[Output]] = {
     "table": TableOutput,
     "curves": CurvesOutput,
     "sweep": SweepOutput,
     "shift": ShiftOutput,
+    "excess": ExcessOutput,
 }
 
 

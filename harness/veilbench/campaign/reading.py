@@ -25,7 +25,7 @@ from veilbench.data.dataset import Places, default_data_dir
 MOST_TRIALS = 1_000_000
 
 
-def _outputs(document: Map, drafts: Sequence[TaskDraft], labels: Sequence[str]) -> list[Output] | None:
+def _outputs(document: Map, drafts: Sequence[TaskDraft], methods: Sequence[MethodEntry]) -> list[Output] | None:
     if document.get("report") is None:
         return None
     keys = {key for draft in drafts for key in (*type(draft.setting).model_fields, *draft.written)} | {
@@ -33,7 +33,11 @@ def _outputs(document: Map, drafts: Sequence[TaskDraft], labels: Sequence[str]) 
         "model",
         "dataset",
     }
-    choices = {"columns": ["method", "task", *sorted(keys)], "x": sorted(keys), "against": labels}
+    choices = {
+        "columns": ["method", "task", *sorted(keys)],
+        "x": sorted(keys),
+        "against": [entry.label for entry in methods],
+    }
     outputs: dict[tuple[bool, str], Output] = {}
     listed = entries(document, "report")
     for entry, place in zip(listed, listed.places, strict=True):
@@ -45,6 +49,10 @@ def _outputs(document: Map, drafts: Sequence[TaskDraft], labels: Sequence[str]) 
         for key, allowed in choices.items():
             if getattr(output, key, None) not in (None, *allowed):
                 raise entry.error(key, f"there is no {entry[key]!r} in this campaign. {suggest(entry[key], allowed)}")
+        if kinds[0] == "excess" and not any(each.method.needs_true_labels for each in methods):
+            raise entry.error("excess", "it is measured from training on true labels; add `supervised` to the methods")
+        if kinds[0] == "excess" and len({draft.common.limit for draft in drafts}) < 2:
+            raise entry.error("excess", "it needs tasks of several sizes, as in `limit: {each: [1000, 4000]}`")
         if outputs.setdefault((kinds[0] == "table", output_name(output).casefold()), output) is not output:
             raise entry.error(kinds[0], f"the name {output_name(output)!r} is repeated; each output needs its own file")
     return list(outputs.values())
@@ -77,7 +85,7 @@ def _resolve(document: Map, top: Top, places: Places, bundle: plugins.Bundle) ->
     resources = build(Resources, document.section("resources"))
     methods = read_methods(document)
     drafts, labels = _drafts(document, methods), [entry.label for entry in methods]
-    report = _outputs(document, drafts, labels)
+    report = _outputs(document, drafts, methods)
     pairs = [(draft, entry) for draft in drafts for entry in methods if entry.fits(draft)]
     searches = [check_cell(document, draft, entry) for draft, entry in pairs]
     if (trials := sum(search.trials(top.repeats) for search in searches)) > MOST_TRIALS:

@@ -7,7 +7,7 @@ import numpy as np
 
 from veilbench.analysis.edges import edge_keys, searched
 from veilbench.analysis.figures.figure import Axis, Figure, Kind, Matrix, Point, Scatter
-from veilbench.analysis.figures.trends import banner, look
+from veilbench.analysis.figures.strips import banner, look
 from veilbench.analysis.findings import Findings
 from veilbench.analysis.grouping import is_number
 from veilbench.analysis.notes import selection_sentence

@@ -37,12 +37,23 @@ class Axis:
 
 
 @dataclass(frozen=True)
+class Guide:
+    """A line to compare the series with."""
+
+    label: str
+    x: Sequence[float]
+    y: Sequence[float]
+
+
+@dataclass(frozen=True)
 class Plot:
     title: str
     x: Axis
     y: str
     series: Sequence[Series]
     is_risk: bool = False
+    log_y: bool = False
+    guide: Guide | None = None
 
 
 @dataclass(frozen=True)

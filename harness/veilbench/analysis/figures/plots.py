@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from veilbench.analysis.figures.figure import Axis, Kind, Look, Plot, Scatter
 from veilbench.analysis.words import broken
@@ -33,6 +33,7 @@ _COLOURS = (
 _MARKERS = "os^DvPX<>"
 _DASHES = ("-", (0, (4, 1.5)), (0, (4, 1.2, 1, 1.2)))
 _CHARACTERS_AN_INCH = 15
+_LAST = 10**6
 _POINTS: dict[Kind, tuple[str, dict[str, Any]]] = {
     "candidate": ("candidate", {"marker": "o", "markersize": 3}),
     "pruned": ("pruned", {"marker": "o", "markersize": 3, "markerfacecolor": "white"}),
@@ -107,6 +108,17 @@ def _risk_axis(axes: Axes, plot: Plot) -> None:
         axes.set_ylim(low, high)
 
 
+def _log_axis(axes: Axes, plot: Plot) -> None:
+    """The means set its foot: a band may reach 0."""
+    means = [y for line in (*plot.series, *filter(None, [plot.guide])) for y in line.y]
+    low, high = min(means) / 1.5, 1.2 * max(*means, *(y for series in plot.series for y in series.high))
+    axes.set_ylim(low, high)
+    axes.set_yscale("log")
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter(FuncFormatter(_number))
+
+
 def _plot(axes: Axes, plot: Plot) -> Key:
     lines: Key = {}
     for i, series in enumerate(plot.series):
@@ -121,6 +133,11 @@ def _plot(axes: Axes, plot: Plot) -> Key:
         step = 1 if len(x) <= 12 else len(x) // 6
         (line,) = axes.plot(x, series.y, **look, markevery=(i % step, step))
         lines[series.look.ceiling, series.look.index] = series.label, line
+    if plot.guide:
+        (line,) = axes.plot(plot.guide.x, plot.guide.y, color="0.55", linewidth=1.6, zorder=1)
+        lines[True, _LAST] = plot.guide.label, line
+    if plot.log_y:
+        _log_axis(axes, plot)
     if plot.is_risk:
         _risk_axis(axes, plot)
     return lines

@@ -1,104 +1,20 @@
 """Scores against the epoch, a task key or a class shift, with bands over the repeats."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from veilbench.analysis.comparisons import has_metric
-from veilbench.analysis.figures.figure import Axis, Figure, Look, Plot, Series
+from veilbench.analysis.figures.figure import Axis, Figure
+from veilbench.analysis.figures.strips import Sample, Strip, pages
 from veilbench.analysis.findings import CellResult, Findings
-from veilbench.analysis.grouping import families, grouped, is_number, key_values
-from veilbench.analysis.notes import ORACLE, selection_sentence, spread_phrase, table_remarks, theta_note
-from veilbench.analysis.results import Row, key_column
-from veilbench.analysis.statistics import mean, sd
+from veilbench.analysis.grouping import families, is_number, key_values
+from veilbench.analysis.results import key_column
 from veilbench.analysis.words import TITLES, listed, spelled
 from veilbench.campaign.manifest import TaskEntry
 from veilbench.campaign.outputs import CurvesOutput, ShiftOutput, SweepOutput
 
-_ROWS_A_PAGE = 4
 _MOST_TICKS = 12
-_UNSCALED = ("risk", "validation_nll")
-
-Sample = tuple[float, Row, Sequence[float]]
-"""A place on the x axis, its columns in the CSV file, and the repeats' values there."""
-
-
-def look(findings: Findings, method: str) -> Look:
-    ceilings = [label for label in findings.manifest.methods if label in findings.ceilings]
-    peers = ceilings if method in ceilings else [label for label in findings.manifest.methods if label not in ceilings]
-    return Look(peers.index(method), method in ceilings)
-
-
-def banner(findings: Findings) -> str:
-    return "Oracle selection: the epoch was chosen on the test set" if findings.rule == "oracle" else ""
-
-
-def _band(values: Sequence[float], centre: float, spread: float, is_share: bool) -> tuple[float, float]:
-    """It does not cross 0, or a share's 100%, unless some repeat does."""
-    floor = 0 if min(values) >= 0 else -math.inf
-    top = 1 if is_share else 0
-    return max(centre - spread, floor), min(centre + spread, top if max(values) <= top else math.inf)
-
-
-@dataclass
-class _Strip:
-    """The plots of one task or family, which stay together, and the numbers behind them."""
-
-    tasks: Sequence[TaskEntry]
-    plots: list[Plot] = field(default_factory=list)
-    rows: list[Row] = field(default_factory=list)
-
-    def add(self, findings: Findings, title: str, x: Axis, metric: str, samples: dict[str, Iterable[Sample]]) -> None:
-        scale, series = 1 if metric in _UNSCALED else 100, []
-        for method, along in samples.items():
-            points = []
-            for at, columns, values in along:
-                if values:
-                    centre, spread = mean(values), sd(values)
-                    points.append((at, *(scale * y for y in (centre, *_band(values, centre, spread or 0, scale > 1)))))
-                    numbers = {"n": len(values), "mean": centre, "sd": spread}
-                    self.rows.append({**columns, "method": method, "metric": metric, **numbers})
-            if points:
-                series.append(Series(method, look(findings, method), *zip(*points, strict=True)))
-        if series:
-            self.plots.append(Plot(title, x, TITLES[metric] + " (%)" * (scale > 1), series, metric == "risk"))
-
-
-def _remarks(findings: Findings, tasks: Sequence[TaskEntry]) -> list[str]:
-    cells = [cell for task in tasks for cell in findings.cells[task.name].values()]
-    repeats = findings.manifest.repeats
-    remarks = [f"Shown: {spread_phrase(repeats)}{'; a band crosses 0 or 100% only if a repeat does' * (repeats > 1)}."]
-    if lacking := [cell.entry.method for cell in cells if len(cell.finished) < len(cell.rows)]:
-        remarks.append(f"Some or all repeats are lacking for {listed(lacking)}; the CSV file gives each n.")
-    if ceilings := [cell.entry.method for cell in cells if cell.entry.ceiling]:
-        remarks.append(f"Trained on the true labels: {listed(ceilings)}.")
-    if overriding := [cell.entry.method for cell in cells if cell.entry.overrides]:
-        remarks.append(f"Not on the shared budget: {listed(overriding)}.")
-    for given in grouped(filter(theta_note, tasks), theta_note):
-        where = "" if len(given) == len(tasks) else f" in {listed((f'({findings.title(t)})' for t in given), 3)}"
-        first, *rest = theta_note(given[0]).rstrip(".").split("; ")
-        remarks.append("; ".join([first + where, *rest]) + ".")
-    return remarks + [remark for remark in table_remarks(findings, tasks) if remark != ORACLE]
-
-
-def _pages(
-    findings: Findings, name: str, title: str, about: str, strips: Sequence[_Strip], *, selects: bool
-) -> Iterator[Figure]:
-    """One figure, or several of the same name if the plots would not fit a page."""
-    strips = [strip for strip in strips if strip.plots]
-    widest = max((len(strip.plots) for strip in strips), default=1)
-    across = {1: 2 if len(strips) in (2, 4) else min(3, len(strips)), 4: 2}.get(widest, min(widest, 3))
-    size = max(1, _ROWS_A_PAGE * across // widest)
-    for start in range(0, len(strips), size):
-        page = strips[start : start + size]
-        remarks = _remarks(findings, [task for strip in page for task in strip.tasks])
-        caption = " ".join([about, *remarks, *[selection_sentence(findings)] * selects])
-        plots, rows = [plot for strip in page for plot in strip.plots], [row for strip in page for row in strip.rows]
-        yield Figure(
-            name, title + ", continued" * (start > 0), caption, plots, across, rows, banner(findings) * selects
-        )
 
 
 def _metrics(task: TaskEntry, asked: Iterable[str]) -> list[str]:
@@ -121,7 +37,7 @@ def _by_epoch(task: TaskEntry, cell: CellResult, metric: str) -> Iterator[Sample
 def curves(findings: Findings, output: CurvesOutput) -> Iterator[Figure]:
     strips = []
     for task in findings.manifest.tasks:
-        strips.append(_Strip([task]))
+        strips.append(Strip([task]))
         for metric in _metrics(task, output.y):
             cells = findings.cells[task.name]
             samples = {method: _by_epoch(task, cells[method], metric) for method in findings.methods([task])}
@@ -130,7 +46,7 @@ def curves(findings: Findings, output: CurvesOutput) -> Iterator[Figure]:
     about = f"{title}, at the chosen hyper-parameters."
     if "risk" in output.y:
         about += " Each method has its own risk, so their levels do not compare; negative values are shaded."
-    return _pages(findings, output.curves, title, about, strips, selects=False)
+    return pages(findings, output.curves, title, about, strips, selects=False)
 
 
 def _axis(label: str, values: Sequence[object]) -> tuple[Axis, list[float]]:
@@ -156,7 +72,7 @@ def sweep(findings: Findings, output: SweepOutput) -> Iterator[Figure]:
         values = key_values(family.values(), output.x)
         axis, places = _axis(output.x, values)
         tasks = [family[spelled(value)] for value in values]
-        strips.append(_Strip(tasks))
+        strips.append(Strip(tasks))
         for metric in dict.fromkeys(metric for task in tasks for metric in _metrics(task, output.y)):
             samples: dict[str, Iterable[Sample]] = {
                 method: [
@@ -172,7 +88,7 @@ def sweep(findings: Findings, output: SweepOutput) -> Iterator[Figure]:
             }
             strips[-1].add(findings, title, axis, metric, samples)
     title = f"{_named(row['metric'] for strip in strips for row in strip.rows)} against {output.x}"
-    return _pages(findings, output.sweep, title, f"{title}.{about}", strips, selects=True)
+    return pages(findings, output.sweep, title, f"{title}.{about}", strips, selects=True)
 
 
 def shifted_accuracy(confusion: Sequence[Sequence[int]], mu: float) -> float | None:
@@ -197,11 +113,11 @@ def shift(findings: Findings, output: ShiftOutput) -> Iterator[Figure]:
         if has_metric(task, "hidden_recall"):
             cells = findings.cells[task.name]
             samples = {method: _by_shift(task, cells[method], mus) for method in findings.methods([task])}
-            strips.append(_Strip([task]))
+            strips.append(Strip([task]))
             strips[-1].add(findings, findings.title(task), axis, "accuracy", dict(samples))
     title = "Test accuracy under class shift"
     about = (
         f"{title}: the hidden class's weight in the test set is multiplied by μ, and the weights are renormalised. "
         "Nothing is retrained, so no class's recall changes."
     )
-    return _pages(findings, output.shift, title, about, strips, selects=True)
+    return pages(findings, output.shift, title, about, strips, selects=True)

@@ -1,0 +1,71 @@
+"""Excess error against the number of training items, beside the 1/√n of the papers' bounds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from veilbench.analysis.figures.figure import Axis, Figure, Guide
+from veilbench.analysis.figures.strips import Sample, Strip, pages
+from veilbench.analysis.findings import CellResult, Findings
+from veilbench.analysis.grouping import families
+from veilbench.analysis.statistics import NOISE, mean
+from veilbench.campaign.manifest import TaskEntry
+from veilbench.campaign.outputs import ExcessOutput
+
+_TITLE = "Excess error against the number of training items"
+_ABOUT = (
+    f"{_TITLE}, on log axes. It is the test error less the mean test error of training on true labels at the largest "
+    "size; a mean that is not above 0 is only in the CSV file. The grey line falls as 1/√n from the methods' geometric "
+    "mean at the smallest size. The papers bound the excess risk at that rate; this is error, and no bound."
+)
+
+
+def _accuracies(cell: CellResult) -> list[float]:
+    return [row["accuracy"] for row, _ in cell.finished]
+
+
+def _by_size(findings: Findings, tasks: Sequence[TaskEntry], method: str) -> list[tuple[float, TaskEntry, CellResult]]:
+    """The method's finished cells, by the items that they trained on: `limit` also counts those held out or dropped."""
+    cells = [(task, cell) for task in tasks if (cell := findings.cells[task.name].get(method)) and cell.finished]
+    sized = [(mean([record.items["train"] for _, record in cell.finished]), task, cell) for task, cell in cells]
+    return sorted(sized, key=lambda each: each[0])
+
+
+def slope(sizes: Sequence[float], excesses: Sequence[float]) -> float | None:
+    """Of the least-squares line on log axes, which is −0.5 for 1/√n. None unless all of it can be drawn there."""
+    if len(set(sizes)) < 2 or min(excesses) <= NOISE:
+        return None
+    return float(np.polyfit(np.log(sizes), np.log(excesses), 1)[0])
+
+
+def _strip(findings: Findings, title: str, tasks: Sequence[TaskEntry]) -> Strip:
+    strip = Strip(tasks)
+    sized = {method: found for method in findings.methods(tasks) if (found := _by_size(findings, tasks, method))}
+    ceiling = next((found for method, found in sized.items() if method in findings.ceilings), None)
+    # Were the ceiling's largest size unfinished, a smaller one's error would flatter every method.
+    if ceiling is None or ceiling[-1][1] is not max(tasks, key=lambda task: task.keys["limit"] or np.inf):
+        return strip
+    best = mean(_accuracies(ceiling[-1][2]))
+    samples: dict[str, list[Sample]] = {}
+    for method, found in sized.items():
+        excesses = [[best - accuracy for accuracy in _accuracies(cell)] for _, _, cell in found]
+        fitted = slope([n for n, _, _ in found], list(map(mean, excesses)))
+        samples[method] = [
+            (n, {"task": task.name, "items": n, "slope": fitted}, values)
+            for (n, task, _), values in zip(found, excesses, strict=True)
+        ]
+    sizes = sorted({n for along in samples.values() for n, _, _ in along})
+    axis = Axis("Training items n", "log", [(n, f"{n:,.0f}") for n, _, _ in ceiling])
+    strip.add(findings, title, axis, "excess_error", samples, log=True)
+    for i, plot in enumerate(strip.plots):
+        if starts := [series.y[0] for series in plot.series if not series.look.ceiling and series.x[0] == sizes[0]]:
+            start, ends = float(np.exp(np.log(starts).mean())), (sizes[0], sizes[-1])
+            strip.plots[i] = replace(plot, guide=Guide("1/√n", ends, [start * (ends[0] / n) ** 0.5 for n in ends]))
+    return strip
+
+
+def excess(findings: Findings, output: ExcessOutput) -> Iterator[Figure]:
+    found = families([task for task in findings.manifest.tasks if task.true_labels], "limit")
+    strips = [_strip(findings, title, list(family.values())) for title, family in found if len(family) > 1]
+    return pages(findings, output.excess, _TITLE, _ABOUT, strips, selects=True)

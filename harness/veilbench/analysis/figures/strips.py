@@ -1,0 +1,107 @@
+"""Plots of means with bands over the repeats, and laying them out on pages."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from veilbench.analysis.figures.figure import Axis, Figure, Look, Plot, Series
+from veilbench.analysis.findings import Findings
+from veilbench.analysis.grouping import grouped
+from veilbench.analysis.notes import ORACLE, selection_sentence, spread_phrase, table_remarks, theta_note
+from veilbench.analysis.results import Row
+from veilbench.analysis.statistics import NOISE, mean, sd
+from veilbench.analysis.words import TITLES, listed
+from veilbench.campaign.manifest import TaskEntry
+
+_ROWS_A_PAGE = 4
+_UNSCALED = ("risk", "validation_nll")
+
+Sample = tuple[float, Row, Sequence[float]]
+"""A place on the x axis, its columns in the CSV file, and the repeats' values there."""
+
+
+def look(findings: Findings, method: str) -> Look:
+    ceilings = [label for label in findings.manifest.methods if label in findings.ceilings]
+    peers = ceilings if method in ceilings else [label for label in findings.manifest.methods if label not in ceilings]
+    return Look(peers.index(method), method in ceilings)
+
+
+def banner(findings: Findings) -> str:
+    return "Oracle selection: the epoch was chosen on the test set" if findings.rule == "oracle" else ""
+
+
+def _band(values: Sequence[float], centre: float, spread: float, is_share: bool) -> tuple[float, float]:
+    """It does not cross 0, or a share's 100%, unless some repeat does."""
+    floor = 0 if min(values) >= 0 else -math.inf
+    top = 1 if is_share else 0
+    return max(centre - spread, floor), min(centre + spread, top if max(values) <= top else math.inf)
+
+
+@dataclass
+class Strip:
+    """The plots of one task or family, which stay together, and the numbers behind them."""
+
+    tasks: Sequence[TaskEntry]
+    plots: list[Plot] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+
+    def add(
+        self,
+        findings: Findings,
+        title: str,
+        x: Axis,
+        metric: str,
+        samples: Mapping[str, Iterable[Sample]],
+        *,
+        log: bool = False,
+    ) -> None:
+        scale, series = 1 if metric in _UNSCALED else 100, []
+        for method, along in samples.items():
+            points = []
+            for at, columns, values in along:
+                if values:
+                    centre, spread = mean(values), sd(values)
+                    if centre > NOISE or not log:
+                        band = _band(values, centre, spread or 0, scale > 1)
+                        points.append((at, *(scale * y for y in (centre, *band))))
+                    numbers = {"n": len(values), "mean": centre, "sd": spread}
+                    self.rows.append({**columns, "method": method, "metric": metric, **numbers})
+            if points:
+                series.append(Series(method, look(findings, method), *zip(*points, strict=True)))
+        if series:
+            self.plots.append(Plot(title, x, TITLES[metric] + " (%)" * (scale > 1), series, metric == "risk", log))
+
+
+def _remarks(findings: Findings, tasks: Sequence[TaskEntry]) -> list[str]:
+    cells = [cell for task in tasks for cell in findings.cells[task.name].values()]
+    repeats = findings.manifest.repeats
+    remarks = [f"Shown: {spread_phrase(repeats)}{'; a band crosses 0 or 100% only if a repeat does' * (repeats > 1)}."]
+    if lacking := [cell.entry.method for cell in cells if len(cell.finished) < len(cell.rows)]:
+        remarks.append(f"Some or all repeats are lacking for {listed(lacking)}; the CSV file gives each n.")
+    if ceilings := [cell.entry.method for cell in cells if cell.entry.ceiling]:
+        remarks.append(f"Trained on the true labels: {listed(ceilings)}.")
+    if overriding := [cell.entry.method for cell in cells if cell.entry.overrides]:
+        remarks.append(f"Not on the shared budget: {listed(overriding)}.")
+    for given in grouped(filter(theta_note, tasks), theta_note):
+        where = "" if len(given) == len(tasks) else f" in {listed((f'({findings.title(t)})' for t in given), 3)}"
+        first, *rest = theta_note(given[0]).rstrip(".").split("; ")
+        remarks.append("; ".join([first + where, *rest]) + ".")
+    return remarks + [remark for remark in table_remarks(findings, tasks) if remark != ORACLE]
+
+
+def pages(
+    findings: Findings, name: str, title: str, about: str, strips: Sequence[Strip], *, selects: bool
+) -> Iterator[Figure]:
+    """One figure, or several of the same name if the plots would not fit a page."""
+    strips = [strip for strip in strips if strip.plots]
+    widest = max((len(strip.plots) for strip in strips), default=1)
+    across = {1: 2 if len(strips) in (2, 4) else min(3, len(strips)), 4: 2}.get(widest, min(widest, 3))
+    size = max(1, _ROWS_A_PAGE * across // widest)
+    for start in range(0, len(strips), size):
+        page = strips[start : start + size]
+        remarks = _remarks(findings, [task for strip in page for task in strip.tasks])
+        caption = " ".join([about, *remarks, *[selection_sentence(findings)] * selects])
+        plots, rows = [plot for strip in page for plot in strip.plots], [row for strip in page for row in strip.rows]
+        yield Figure(
+            name, title + ", continued" * (start > 0), caption, plots, across, rows, banner(findings) * selects
+        )

@@ -1,0 +1,72 @@
+"""Measured scores beside the papers'."""
+
+from dataclasses import replace
+
+from veilbench.analysis.findings import CellResult, Findings
+from veilbench.analysis.notes import (
+    SCALED_THETA,
+    TRUE_THETA,
+    cell_notes,
+    selection_sentence,
+    spread_phrase,
+    table_remarks,
+)
+from veilbench.analysis.papers import PAPERS, Published, departures, published
+from veilbench.analysis.tables.scores import lacking_note, measured
+from veilbench.analysis.tables.table import NOT_APPLICABLE, Block, Entry, Heading, Table, annotated
+from veilbench.analysis.words import TITLES, listed, percent
+from veilbench.campaign.manifest import TaskEntry
+
+_COLUMNS = [Heading("measured"), Heading("published"), Heading("difference")]
+
+
+def _line(findings: Findings, task: TaskEntry, cell: CellResult, metric: str, theirs: Published) -> list[Entry]:
+    ours = measured(cell, findings.contests[task.name, metric].scores[cell.entry.method].values())
+    differs = departures(findings.manifest, task, cell.entry, findings.rule)
+    notes = [f"Differs from the paper, whose values are in brackets: {'; '.join(differs)}."] * bool(differs)
+    notes += cell_notes(findings, task, cell)
+    printed = Entry(
+        f"{percent(theirs.mean)} ± {percent(theirs.sd)}",
+        aside="" if theirs.method == cell.entry.name else f"({theirs.method})",
+        values={"mean": round(theirs.mean, 4), "sd": round(theirs.sd, 4), "n": theirs.n, "method": theirs.method},
+    )
+    if ours.absent:
+        difference = NOT_APPLICABLE
+    else:
+        gap = ours.values["mean"] - theirs.mean
+        text = percent(gap)
+        difference = Entry("+" * (float(text) > 0) + text, values={"": gap})
+    return [replace(ours, notes=tuple(notes)), printed, difference]
+
+
+def published_table(findings: Findings, name: str, metric: str) -> Table | None:
+    """None if no task matches one of the papers'."""
+    tasks = [task for task in findings.manifest.tasks if published(task, metric)]
+    rows, entries = [], []
+    for task in tasks:
+        numbers = published(task, metric)
+        # A table that lacks the paper's own method has no best to stand in for another.
+        whole = "clf" in numbers or "ucllac" in numbers
+        best = max(numbers.values(), key=lambda number: number.mean) if whole else None
+        for method in findings.rivals(task, metric):
+            cell = findings.cells[task.name][method]
+            if theirs := numbers.get(cell.entry.name, best):
+                rows.append(Heading(method, findings.title(task)))
+                entries.append(_line(findings, task, cell, metric, theirs))
+    if not rows:
+        return None
+    blocks = [Block("", ("task", "method"), ("", "source"), rows, _COLUMNS, entries)]
+    caption = (
+        f"{TITLES[metric]} (%), measured and published. Measured: {spread_phrase(findings.manifest.repeats)}. "
+        "A method with no published number is set against the task's best, named in brackets. The difference is "
+        f"measured less published, in points, and is not tested. {selection_sentence(findings)}"
+    )
+    remarks = []
+    for setting, paper in PAPERS.items():
+        used = {n.table for task in tasks if task.setting == setting for n in published(task, metric).values()}
+        if used:
+            tables = f"Table{'s' * (len(used) > 1)} {listed(sorted(used))}"
+            remarks.append(f"Published: {tables} of {paper.credit}. {paper.unknown}")
+    title = f"{TITLES[metric]} (%) beside the papers'" + ", oracle selection" * (findings.rule == "oracle")
+    table = Table(name, title, caption, blocks, lacking_note(findings, tasks, blocks, "Lacks a repeat."))
+    return annotated(table, remarks + table_remarks(findings, tasks), [TRUE_THETA, SCALED_THETA])
