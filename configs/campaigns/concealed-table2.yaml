@@ -16,6 +16,6 @@ profiles:
     tasks.1.concealed: 0
     methods: [clf, likelihood]
     model: cnn2
-    train: {epochs: 15, schedule: {halve_every: 5}}
+    train: {epochs: 10, schedule: {halve_every: 4}}
     search: {lr: [0.5]}
     repeats: 3

@@ -13,6 +13,6 @@ profiles:
   cpu:
     tasks: [{dataset: kmnist, setting: concealed, concealed: 0, shown: 1, priors: true}]
     model: cnn2
-    train: {epochs: 15, schedule: {halve_every: 5}}
+    train: {epochs: 10, schedule: {halve_every: 4}}
     search: {lr: [0.5]}
     repeats: 3

@@ -47,10 +47,10 @@ def test_one_that_diverges_leaves_the_others_unharmed():
     assert_alike(calm, alone)
 
 
-def test_methods_with_state_and_deep_models_are_not_packed():
-    methods = ["compu", "pllac", {"name": "clf", "model": "cnn2"}]
+def test_methods_with_state_deep_models_and_muon_are_not_packed():
+    methods = ["compu", "pllac", {"name": "clf", "model": "cnn2"}, {"name": "clce", "train": {"optimizer": "muon"}}]
     campaign = resolved(small(tasks=[CONCEALED, COMPLEMENTARY], methods=methods))
-    assert [pack_key(campaign.trial(cell, {}, 0, None)) for cell in campaign.cells] == [None] * 3
+    assert [pack_key(campaign.trial(cell, {}, 0, None)) for cell in campaign.cells] == [None] * 4
 
 
 def test_an_impure_method_still_runs_alone(tmp_path):

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from veilbench.data.dataset import Augmentation
+from veilbench.training.distortions import draw_centres, draw_warps, erased, warped
 
 
 class Inputs:
@@ -18,9 +19,15 @@ class Inputs:
         moments: tuple[np.ndarray, np.ndarray],
         device: torch.device,
         augmentation: Augmentation | None = None,
+        *,
+        erase: bool = False,
+        warp: bool = False,
     ) -> None:
+        """What allows no shift or flip is no picture, and is not erased or warped either."""
         self.shape = x.shape[1:]
         self.augmentation = augmentation if augmentation and x.ndim == 4 else Augmentation()
+        is_picture = self.augmentation != Augmentation()
+        self._erase, self._warp = erase and is_picture, warp and is_picture
         if shift := self.augmentation.shift:
             x = np.pad(x, ((0, 0), (0, 0), (shift, shift), (shift, shift)), mode="edge")
         self._x = torch.from_numpy(np.require(x, requirements=["C", "W"])).to(device)
@@ -45,11 +52,18 @@ class Inputs:
             down, across = torch.from_numpy(rng.integers(0, 2 * shift + 1, (2, len(order)))).to(x.device)
         if flip:
             flipped = torch.from_numpy(rng.random((len(order), 1, 1, 1)) < 0.5).to(x.device)
+        if self._warp:
+            maps = draw_warps(len(order), rng).to(x.device)
+        if self._erase:
+            centres = draw_centres(len(order), self.shape[1], self.shape[2], rng).to(x.device)
         for part in parts:
             batch = crops[order[part], down[part], across[part]] if shift else x.index_select(0, order[part])
             if flip:
                 batch = torch.where(flipped[part], batch.flip(3), batch)
-            yield self._standardised(batch.float())
+            batch = self._standardised(batch.float())
+            if self._warp:
+                batch = warped(batch, maps[part])
+            yield erased(batch, centres[part]) if self._erase else batch
 
     def _standardised(self, x: Tensor) -> Tensor:
         return x.sub_(self._mean).mul_(self._scale)

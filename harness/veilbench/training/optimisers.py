@@ -5,12 +5,17 @@ import math
 import torch
 from torch import Tensor
 
+from veilbench.training.hardware import uses_bf16
+from veilbench.training.muon import Muon
 from veilbench.training.spec import Halving, Train
 
 
 def optimiser(parameters: list[Tensor], train: Train, lr: float) -> torch.optim.Optimizer:
     if train.optimizer == "adadelta":
         return torch.optim.Adadelta(parameters, lr, weight_decay=train.weight_decay, foreach=True)
+    if train.optimizer == "muon":
+        dtype = torch.bfloat16 if uses_bf16(train.precision, parameters[0].device) else torch.float32
+        return Muon(parameters, lr, train.weight_decay, dtype)
     fused = not parameters[0].is_meta
     if train.optimizer == "sgd":
         return torch.optim.SGD(parameters, lr, momentum=0.9, weight_decay=train.weight_decay, fused=fused)

@@ -35,8 +35,15 @@ class Problem:
         self._train_labels = spec.setting.batch(labelling.train, self.context, theta, training=True)
         self._validation_labels = spec.setting.batch(labelling.validation, self.context, theta, training=False)
 
-        augmentation = data.augmentation if spec.train.augment == "auto" else None
-        self.train = Inputs(data.train.x[labelling.train.item], data.moments, device, augmentation)
+        augment = spec.train.augment
+        self.train = Inputs(
+            data.train.x[labelling.train.item],
+            data.moments,
+            device,
+            None if augment == "none" else data.augmentation,
+            erase=augment in ("erase", "strong"),
+            warp=augment == "strong",
+        )
         self.validation = Inputs(data.train.x[labelling.validation.item], data.moments, device)
         x, self._test_y = data.test.x, None
         if data.test.y is not None:

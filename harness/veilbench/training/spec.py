@@ -26,13 +26,13 @@ class Halving(Options):
 class Train(Options):
     """The `train` keys."""
 
-    optimizer: Literal["adamw", "adam", "adadelta", "sgd"] = "adamw"
+    optimizer: Literal["adamw", "adam", "adadelta", "sgd", "muon"] = "adamw"
     lr: PositiveFloat = 1e-3
     epochs: PositiveInt = 15
     batch_size: PositiveInt = 256
     schedule: Literal["constant", "cosine"] | Halving = "cosine"
     weight_decay: NonNegativeFloat = 0.05
-    augment: Literal["none", "auto"] = "none"
+    augment: Literal["none", "auto", "erase", "strong"] = "none"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
 
 

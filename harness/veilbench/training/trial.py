@@ -24,7 +24,7 @@ from veilbench.training.spec import TrialSpec, digest
 def pack_key(spec: TrialSpec) -> str | None:
     """Equal for trials that can train as one pack; None for a trial that cannot."""
     method = spec.method
-    if method is None or not spec.model.packs:
+    if method is None or not spec.model.packs or spec.train.optimizer == "muon":
         return None
     if any(getattr(type(method), hook) is not getattr(Method, hook) for hook in ("initial_state", "first_stage")):
         return None
