@@ -1,0 +1,90 @@
+"""The papers' campaigns and ours: their protocols at full size, and a run of each in miniature."""
+
+import csv
+import struct
+
+import numpy as np
+import pytest
+import yaml
+
+from campaigns import drive, resolved
+from veilbench.analysis import contents, papers
+from veilbench.analysis.figures.drawing import draw
+from veilbench.analysis.findings import gather
+from veilbench.analysis.view import View
+from veilbench.campaign.folder import Folder
+from veilbench.campaign.outputs import output_name
+from veilbench.campaign.overrides import built_in_campaigns
+from veilbench.core.files import configs_folder
+
+FILES = {
+    name: yaml.safe_load(path.read_text(encoding="utf-8"))
+    for name, path in built_in_campaigns().items()
+    if name not in ("quickstart", "flowers")
+}
+
+
+def pictures(items, shape):
+    """Noisy copies of one pattern for each class."""
+    rng, y = np.random.default_rng(0), np.arange(items) % 10
+    return (rng.integers(0, 100, (10, *shape))[y] + rng.integers(0, 156, (items, *shape))).astype(np.uint8), y
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """A data folder in the real formats. The datasets differ in size, and so in digest."""
+    folder = tmp_path_factory.mktemp("tiny")
+    for i, name in enumerate(("MNIST", "FashionMNIST", "KMNIST")):
+        (folder / name / "raw").mkdir(parents=True)
+        x, y = pictures(500 + i, (8, 8))
+        for split, part in (("train", slice(100, None)), ("t10k", slice(100))):
+            for kind, array in (("images-idx3", x[part]), ("labels-idx1", y[part].astype(np.uint8))):
+                header = struct.pack(f">{array.ndim + 1}I", 0x800 + array.ndim, *array.shape)
+                (folder / name / "raw" / f"{split}-{kind}-ubyte").write_bytes(header + array.tobytes())
+    (folder / "cifar-10-batches-bin").mkdir()
+    x, y = pictures(180, (3072,))
+    names = [*(f"data_batch_{i}" for i in range(1, 6)), "test_batch"]
+    for name, part in zip(names, np.split(np.c_[y, x].astype(np.uint8), 6), strict=True):
+        (folder / "cifar-10-batches-bin" / f"{name}.bin").write_bytes(part.tobytes())
+    return folder
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_profile_is_valid_and_one_is_for_a_cpu(name, tmp_path):
+    profiles = FILES[name].get("profiles", {})
+    assert "cpu" in profiles or name == "fashion"
+    for profile in profiles:
+        assert resolved(name, profile=profile, data_dir=tmp_path, download=False).cells
+
+
+def test_each_public_number_has_a_cell_that_follows_its_papers_protocol(tiny, tmp_path, monkeypatch):
+    covered = set()
+    for name in ("concealed-table2", "concealed-table3", "concealed-table4", "cllac-tables"):
+        manifest, _ = drive(name, tmp_path / name, stop_after=0, data_dir=tiny)
+        tasks = {task.name: task for task in manifest.tasks}
+        for task in manifest.tasks:
+            monkeypatch.setitem(papers.DATASETS, task.data, task.dataset)
+        for cell in manifest.cells:
+            assert papers.published(tasks[cell.task], "accuracy")
+            assert papers.departures(manifest, tasks[cell.task], cell, "oracle") == []
+            for metric in ("accuracy", "hidden_recall"):
+                if cell.name in papers.published(tasks[cell.task], metric):
+                    covered.add((cell.task, cell.name, metric))
+    with (configs_folder() / "published.csv").open(newline="") as file:
+        assert len(covered) == sum(row["dataset"] not in ("clds", "cldd") for row in csv.DictReader(file))
+
+
+@pytest.mark.parametrize("name", sorted(set(FILES) - {"fashion"}))
+def test_it_runs_in_miniature_and_gives_all_that_it_lists(name, tiny, tmp_path):
+    cuts = {"repeats": 1, "model": "linear", "search": {"lr": [0.3]}, "train.epochs": 2, "train.precision": "fp32"}
+    if name.endswith("bound"):
+        cuts |= {"tasks.0.limit": {"each": [80, 160]}, "train.epochs": 10}
+    if name.startswith(("headline", "theta")):
+        cuts |= {"tasks.*.model": "linear", "tasks.*.train.epochs": 2}
+    manifest, _ = drive(name, tmp_path, data_dir=tiny, assignments=cuts)
+    assert manifest.complete()
+    findings = gather(Folder(tmp_path), manifest, View())
+    figures = [figure for figure in contents.figures(findings) if not figure.task]
+    made = {each.name for each in (*contents.tables(findings), *figures)}
+    assert {"accuracy", *map(output_name, manifest.report or ())} <= made
+    assert all(draw(figure)["png"].startswith(b"\x89PNG") for figure in figures)
