@@ -6,7 +6,7 @@ tasks:
     setting: concealed
     concealed: 1
     shown: 1
-    limit: {each: [1875, 3750, 7500, 15000, 30000, 60000]}
+    limit: {each: [1875, 3750, 7500, 15000, 30000, null]}
 methods: [clf, {name: clf, label: clf-unbiased, unbiased: true}, likelihood, supervised]
 model: cnn5
 train: {optimizer: adadelta, epochs: 100, batch_size: 256, schedule: {halve_every: 20}, weight_decay: 0}

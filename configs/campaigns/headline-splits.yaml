@@ -17,11 +17,13 @@ methods: [likelihood, ucllac]
 model: cnn2
 train: {optimizer: muon, epochs: 100, schedule: cosine, weight_decay: 0.2, augment: strong}
 search: {lr: [1e-3, 3e-3, 1e-2]}
-select: last
+# In long training the papers' risks go negative, so their estimators need an early epoch.
+select: estimate
 repeats: 3
 profiles:
   cpu:
     methods: [likelihood]
     train: {epochs: 12}
     search: {lr: [1e-2]}
+    select: last
     repeats: 1

@@ -13,7 +13,8 @@ methods: [likelihood, clf, ucllac, supervised]
 model: cnn5
 train: {optimizer: muon, epochs: 100, schedule: cosine, weight_decay: 0.2, augment: auto}
 search: {lr: [1e-3, 3e-3, 1e-2]}
-select: last
+# In long training the papers' risks go negative, so their estimators need an early epoch.
+select: estimate
 repeats: 5
 profiles:
   cpu:
@@ -28,6 +29,7 @@ profiles:
     model: cnn2
     train: {epochs: 30}
     search: {lr: [1e-2]}
+    select: last
     repeats: 3
   cpu-cifar10:
     name: headline-cifar10
@@ -35,4 +37,5 @@ profiles:
     methods: [likelihood]
     train: {epochs: 10}
     search: {lr: [1e-2]}
+    select: last
     repeats: 1

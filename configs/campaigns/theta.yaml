@@ -21,7 +21,8 @@ methods: [likelihood, ucllac]
 model: cnn2
 train: {optimizer: muon, epochs: 100, schedule: cosine, weight_decay: 0.2, augment: strong}
 search: {lr: [1e-3, 3e-3, 1e-2]}
-select: last
+# In long training the papers' risks go negative, so their estimators need an early epoch.
+select: estimate
 repeats: 5
 report:
   - {table: accuracy, metric: accuracy, columns: theta}
@@ -33,4 +34,5 @@ profiles:
     methods: [likelihood]
     train: {epochs: 30}
     search: {lr: [1e-2]}
+    select: last
     repeats: 3

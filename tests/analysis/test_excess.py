@@ -15,13 +15,14 @@ from veilbench.analysis.view import View
 ITEMS = {"large": 6400, "small": 100, "middle": 400}
 
 
-def figure(path, scores, ceiling):
+def figure(path, scores, ceiling, items=lambda task, repeat: ITEMS[task]):
     tasks = [task(name, limit=None if name == "large" else 2 * n) for name, n in ITEMS.items()]
     methods = [method("supervised", ceiling, ceiling=True), method("m", scores)]
     folder, manifest = fabricate(path, tasks, methods, repeats=2, report=[{"excess": "bound"}])
     for cell in manifest.cells:
-        for file in (path / "trials" / f"{repeat.key}.json" for repeat in cell.repeats if repeat.key):
-            file.write_text(json.dumps(json.loads(file.read_text()) | {"items": {"train": ITEMS[cell.task]}}))
+        for entry in (entry for entry in cell.repeats if entry.key):
+            file, trained_on = path / "trials" / f"{entry.key}.json", items(cell.task, entry.repeat)
+            file.write_text(json.dumps(json.loads(file.read_text()) | {"items": {"train": trained_on}}))
     return next((each for each in contents.figures(gather(folder, manifest, View())) if each.name == "bound"), None)
 
 
@@ -42,6 +43,16 @@ def test_a_method_above_the_ceiling_stays_in_the_csv_and_gets_no_slope(tmp_path)
     assert found.panels[0].series[0].x == (100, 400)
     assert (found.rows[2]["mean"], found.rows[2]["slope"]) == (pytest.approx(-0.02), None)
     assert draw(found)["png"].startswith(b"\x89PNG")
+
+
+def test_all_methods_share_a_tasks_size_even_if_one_lacks_a_repeat(tmp_path):
+    ceiling = {"large": [0.95, 0.95], "small": [0.8, "pending"], "middle": [0.9, 0.9]}
+    (plot,) = figure(tmp_path, [0.75, 0.75], ceiling, lambda task, repeat: ITEMS[task] + 10 * repeat).panels
+    assert [line.x[0] for line in (*plot.series, plot.guide)] == [105] * 3 and plot.guide.y[0] == pytest.approx(20)
+
+
+def test_it_is_drawn_when_a_limit_already_takes_every_item(tmp_path):
+    assert figure(tmp_path, 0.7, 0.9, lambda task, _: min(ITEMS[task], 400)).panels[0].series[0].x == (100, 400, 400)
 
 
 def test_nothing_is_drawn_until_the_ceiling_has_finished_at_the_largest_size(tmp_path, caplog):

@@ -62,6 +62,8 @@ def test_no_baseline_stands_in_for_the_best_where_the_papers_own_number_is_lacki
     methods = [method("mine", [0.9]), method("urea", [0.5])]
     found = tables(tmp_path, [complementary("fashion-mnist")], methods, repeats=1)
     assert texts(found["published-hidden_recall"]) == {"urea": ["25.00", "68.13 ± 7.37", "-43.13"]}
+    notes = " ".join(text for _, text in found["published-hidden_recall"].notes)
+    assert "other methods are left out" in notes and "Our implementation of this baseline" in notes
 
 
 @pytest.mark.parametrize(
@@ -137,3 +139,9 @@ def test_the_digests_are_those_of_the_real_datasets(name, data_dir):
     if data is None:
         pytest.skip(f"{name} is not in VEILBENCH_TEST_DATA")
     assert DATASETS[data.digest] == name
+
+
+def test_true_priors_are_not_laid_at_the_door_of_methods_that_ignore_them(tmp_path):
+    given = concealed(priors=True).model_copy(update={"true_theta": True})
+    (note,) = (text for _, text in tables(tmp_path, [given])["accuracy"].notes if "θ" in text)
+    assert "Methods that use a class share" in note

@@ -74,6 +74,11 @@ def test_each_public_number_has_a_cell_that_follows_its_papers_protocol(tiny, tm
         assert len(covered) == sum(row["dataset"] not in ("clds", "cldd") for row in csv.DictReader(file))
 
 
+@pytest.mark.parametrize("name", FILES)
+def test_no_full_campaign_scores_a_rival_after_it_has_overfitted(name):
+    assert FILES[name].get("select", "estimate") == "estimate"
+
+
 @pytest.mark.parametrize("name", sorted(set(FILES) - {"fashion"}))
 def test_it_runs_in_miniature_and_gives_all_that_it_lists(name, tiny, tmp_path):
     cuts = {"repeats": 1, "model": "linear", "search": {"lr": [0.3]}, "train.epochs": 2, "train.precision": "fp32"}

@@ -34,6 +34,11 @@ def test_the_last_layer_and_a_first_convolution_are_left_to_adamw(model, shapes)
     assert [weight.shape for weight in hidden_weights(list(model().build((1, 8, 8), 4).parameters()))] == shapes
 
 
+def test_a_transformers_tokens_are_not_taken_for_its_first_convolution():
+    shapes = [(1, 1, 8), (1, 5, 8), (8, 3, 4, 4), (24, 8), (24,), (2, 8)]
+    assert [weight.shape for weight in hidden_weights([torch.zeros(shape) for shape in shapes])] == [(24, 8)]
+
+
 @pytest.mark.parametrize("layout", [torch.channels_last, torch.contiguous_format])
 def test_muon_steps_as_torchs_does_on_a_flattened_kernel_and_as_adamw_elsewhere(layout):
     first, kernel, unused, last = normal(4, 1, 3, 3), normal(6, 4, 3, 3), normal(3, 3), normal(2, 6)

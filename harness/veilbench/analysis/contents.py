@@ -11,7 +11,7 @@ from veilbench.analysis.figures.details import confusion_figure, search_figure
 from veilbench.analysis.figures.excess import excess
 from veilbench.analysis.figures.figure import Figure
 from veilbench.analysis.findings import Findings
-from veilbench.analysis.tables.choices import hyperparameter_table, oracle_table
+from veilbench.analysis.tables.choices import hyperparameter_table, oracle_table, theta_table
 from veilbench.analysis.tables.published import published_table
 from veilbench.analysis.tables.ranks import summary_table
 from veilbench.analysis.tables.scores import covered, score_table
@@ -77,6 +77,7 @@ def tables(findings: Findings) -> list[Table]:
             )
     found.append(published_table(findings, "published", "accuracy"))
     found.append(published_table(findings, "published-hidden_recall", "hidden_recall"))
+    found.append(theta_table(findings, "class_share"))
     return _distinct([*found, hyperparameter_table(findings, "hyperparameters"), oracle_table(findings, "oracle_gain")])
 
 

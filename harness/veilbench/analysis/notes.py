@@ -13,6 +13,8 @@ from veilbench.campaign.manifest import CellEntry, TaskEntry
 CEILING = "Trained on the true labels: a ceiling, left out of the tests and the bolding."
 TRUE_THETA = "Methods were given the true class share θ."
 SCALED_THETA = "Training used the true class share θ times theta_scale; selection used θ itself."
+PRIORS = "Methods that use a class share, as the PU baselines do, were given the true class share θ."
+THETA_NOTES = (TRUE_THETA, SCALED_THETA, PRIORS)
 FALLBACK = "Its scores are not class probabilities, so the estimated accuracy stood in for the likelihood."
 ORACLE = "Oracle selection reads the test labels, so these numbers are too high to report as results."
 
@@ -77,6 +79,8 @@ def theta_note(task: TaskEntry) -> str:
     """Empty unless the task gives the true class share away."""
     if not task.true_theta:
         return ""
+    if task.setting == "concealed":
+        return PRIORS
     return TRUE_THETA if task.keys.get("theta_scale", 1) == 1 else SCALED_THETA
 
 

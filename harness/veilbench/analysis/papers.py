@@ -43,8 +43,11 @@ class Paper:
 
 PAPERS = {
     "concealed": Paper(
-        credit='Li, Wei, Ying, Sun and Xu, "Learning from Concealed Labels" (ACM MM 2024)',
-        unknown="It gives no layer widths. Its optimiser and its choice of epoch are taken from the authors' code.",
+        credit="Li, Wei, Ying, Sun and Xu, “Learning from Concealed Labels” (ACM MM 2024)",
+        unknown=(
+            "Its layer widths are not known, and we take it to use no augmentation. Its optimiser and its choice of "
+            "epoch are those of the authors' code."
+        ),
         model="cnn5",
         cifar_model="cnn5",
         train={
@@ -61,8 +64,11 @@ PAPERS = {
         select="oracle",
     ),
     "complementary": Paper(
-        credit='Li, Zhang, Xu, Xu and Zhang, "Complementary Labels Learning with Augmented Classes"',
-        unknown="Its layer widths, epochs, schedule, choice of epoch and share of unlabelled items are not known.",
+        credit="Li, Zhang, Xu, Xu and Zhang, “Complementary Labels Learning with Augmented Classes”",
+        unknown=(
+            "Its layer widths, epochs, schedule, choice of epoch and share of unlabelled items are not known, and we "
+            "take it to use no weight decay or augmentation."
+        ),
         model="cnn2",
         cifar_model="cnn4",
         train={"optimizer": ["adadelta"], "lr": [0.5], "batch_size": [256], "weight_decay": [0], "augment": ["none"]},

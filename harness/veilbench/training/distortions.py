@@ -40,7 +40,7 @@ def draw_centres(items: int, height: int, width: int, rng: np.random.Generator) 
 
 
 def erased(x: Tensor, centres: Tensor) -> Tensor:
-    """Cutout (DeVries and Taylor 2017): a patch about each centre, cut off at the edges, takes the mean value 0."""
+    """Cutout (DeVries and Taylor 2017): a patch about each centre, cut off at the edges, becomes 0."""
     inside = []
     for side, centre in zip(x.shape[2:], centres.unbind(1), strict=True):
         size = round(_ERASED * side)

@@ -25,8 +25,8 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 def hidden_weights(parameters: list[Tensor]) -> list[Tensor]:
-    """Every weight matrix but the last layer's and a first convolution's, which has too few inputs."""
-    matrices = [parameter for parameter in parameters if parameter.dim() > 1]
+    """Every dense or 2-D convolutional weight but the last layer's and a first convolution's, which has few inputs."""
+    matrices = [parameter for parameter in parameters if parameter.dim() in (2, 4)]
     return matrices[bool(matrices) and matrices[0].dim() > 2 : -1]
 
 

@@ -25,11 +25,17 @@ def _accuracies(cell: CellResult) -> list[float]:
     return [row["accuracy"] for row, _ in cell.finished]
 
 
+def _size(findings: Findings, task: TaskEntry) -> float | None:
+    """The items trained on, over the repeats that any cell finished: `limit` also counts those held out or dropped."""
+    cells = findings.cells[task.name].values()
+    items = {row["repeat"]: record.items["train"] for cell in cells for row, record in cell.finished}
+    return mean(items.values()) if items else None
+
+
 def _by_size(findings: Findings, tasks: Sequence[TaskEntry], method: str) -> list[tuple[float, TaskEntry, CellResult]]:
-    """The method's finished cells, by the items that they trained on: `limit` also counts those held out or dropped."""
+    """The method's finished cells, in the tasks' order."""
     cells = [(task, cell) for task in tasks if (cell := findings.cells[task.name].get(method)) and cell.finished]
-    sized = [(mean([record.items["train"] for _, record in cell.finished]), task, cell) for task, cell in cells]
-    return sorted(sized, key=lambda each: each[0])
+    return [(n, task, cell) for task, cell in cells if (n := _size(findings, task))]
 
 
 def slope(sizes: Sequence[float], excesses: Sequence[float]) -> float | None:
@@ -40,11 +46,12 @@ def slope(sizes: Sequence[float], excesses: Sequence[float]) -> float | None:
 
 
 def _strip(findings: Findings, title: str, tasks: Sequence[TaskEntry]) -> Strip:
+    tasks = sorted(tasks, key=lambda task: task.keys["limit"] or np.inf)
     strip = Strip(tasks)
     sized = {method: found for method in findings.methods(tasks) if (found := _by_size(findings, tasks, method))}
     ceiling = next((found for method, found in sized.items() if method in findings.ceilings), None)
     # Were the ceiling's largest size unfinished, a smaller one's error would flatter every method.
-    if ceiling is None or ceiling[-1][1] is not max(tasks, key=lambda task: task.keys["limit"] or np.inf):
+    if ceiling is None or ceiling[-1][1] is not tasks[-1]:
         return strip
     best = mean(_accuracies(ceiling[-1][2]))
     samples: dict[str, list[Sample]] = {}

@@ -10,14 +10,16 @@ from veilbench.analysis.findings import CellResult, Findings
 from veilbench.analysis.grouping import is_number
 from veilbench.analysis.notes import RULES, selection_sentence, spread_phrase
 from veilbench.analysis.results import selected
+from veilbench.analysis.statistics import mean
 from veilbench.analysis.tables.layout import Fill, arrange
 from veilbench.analysis.tables.scores import absence, lacking_note, measured
-from veilbench.analysis.tables.table import NOT_APPLICABLE, Block, Entry, Table, annotated
+from veilbench.analysis.tables.table import NOT_APPLICABLE, Block, Entry, Heading, Table, annotated
 from veilbench.analysis.words import spelled
 from veilbench.campaign.manifest import TaskEntry
 from veilbench.training.selection import Rule
 
 EDGE = "On the edge of its search: a wider one might do better."
+TRUE = "The true share, not an estimate."
 
 
 def _chosen(key: str, task: TaskEntry, cell: CellResult) -> Entry:
@@ -59,6 +61,25 @@ def hyperparameter_table(findings: Findings, name: str) -> Table:
     blocks = [block for key, fill in fills.items() for block in _titled(key, arrange(findings, tasks, None, fill))]
     caption += f". {selection_sentence(findings)}"
     return annotated(Table(name, "Chosen hyper-parameters", caption, blocks))
+
+
+def theta_table(findings: Findings, name: str) -> Table | None:
+    """None unless some task estimates θ. Tasks that were given the true one stand beside those."""
+    tasks = [task for task in findings.manifest.tasks if task.thetas or task.true_theta]
+    rows, entries = [], []
+    for task in tasks if any(task.thetas for task in tasks) else ():
+        finished = [row for cell in findings.cells[task.name].values() for row, _ in cell.finished]
+        thetas = {row["repeat"]: row["theta"] / task.keys.get("theta_scale", 1) for row in finished}
+        if values := list(thetas.values()):
+            numbers = {"mean": mean(values), "low": min(values), "high": max(values), "n": len(values)}
+            aside = f"({numbers['low']:.3f}–{numbers['high']:.3f}; n = {len(values)})"
+            rows.append(Heading(findings.labels[task.name], task.dataset))
+            entries.append([Entry(f"{numbers['mean']:.3f}", aside, values=numbers, notes=(TRUE,) * task.true_theta)])
+    if not rows:
+        return None
+    caption = "The known classes' share θ, before any theta_scale: its mean over the repeats, with its range."
+    block = Block("", ("dataset", "task"), ("", "quantity"), rows, [Heading("θ")], entries)
+    return annotated(Table(name, "Class share θ", caption, [block]))
 
 
 def fair_rule(findings: Findings) -> Rule:

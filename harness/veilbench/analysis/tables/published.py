@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from veilbench.analysis.findings import CellResult, Findings
 from veilbench.analysis.notes import (
-    SCALED_THETA,
-    TRUE_THETA,
+    THETA_NOTES,
     cell_notes,
     selection_sentence,
     spread_phrase,
@@ -17,6 +16,8 @@ from veilbench.analysis.tables.table import NOT_APPLICABLE, Block, Entry, Headin
 from veilbench.analysis.words import TITLES, listed, percent
 from veilbench.campaign.manifest import TaskEntry
 
+_PROPOSED = ("clf", "clmo", "clav", "clce", "ucllac")
+_OUR_BASELINE = "Our implementation of this baseline, which may differ from the one that the paper ran."
 _COLUMNS = [Heading("measured"), Heading("published"), Heading("difference")]
 
 
@@ -24,6 +25,7 @@ def _line(findings: Findings, task: TaskEntry, cell: CellResult, metric: str, th
     ours = measured(cell, findings.contests[task.name, metric].scores[cell.entry.method].values())
     differs = departures(findings.manifest, task, cell.entry, findings.rule)
     notes = [f"Differs from the paper, whose values are in brackets: {'; '.join(differs)}."] * bool(differs)
+    notes += [_OUR_BASELINE] * (theirs.method == cell.entry.name and theirs.method not in _PROPOSED)
     notes += cell_notes(findings, task, cell)
     printed = Entry(
         f"{percent(theirs.mean)} ± {percent(theirs.sd)}",
@@ -42,17 +44,19 @@ def _line(findings: Findings, task: TaskEntry, cell: CellResult, metric: str, th
 def published_table(findings: Findings, name: str, metric: str) -> Table | None:
     """None if no task matches one of the papers'."""
     tasks = [task for task in findings.manifest.tasks if published(task, metric)]
-    rows, entries = [], []
+    rows, entries, unmatched = [], [], []
     for task in tasks:
         numbers = published(task, metric)
         # A table that lacks the paper's own method has no best to stand in for another.
-        whole = "clf" in numbers or "ucllac" in numbers
+        whole = any(method in numbers for method in _PROPOSED)
         best = max(numbers.values(), key=lambda number: number.mean) if whole else None
         for method in findings.rivals(task, metric):
             cell = findings.cells[task.name][method]
             if theirs := numbers.get(cell.entry.name, best):
                 rows.append(Heading(method, findings.title(task)))
                 entries.append(_line(findings, task, cell, metric, theirs))
+            else:
+                unmatched.append(f"({findings.title(task)})")
     if not rows:
         return None
     blocks = [Block("", ("task", "method"), ("", "source"), rows, _COLUMNS, entries)]
@@ -61,7 +65,8 @@ def published_table(findings: Findings, name: str, metric: str) -> Table | None:
         "A method with no published number is set against the task's best, named in brackets. The difference is "
         f"measured less published, in points, and is not tested. {selection_sentence(findings)}"
     )
-    remarks = []
+    lacking = f"For {listed(unmatched, 3)}, we have only the baselines' numbers, so other methods are left out."
+    remarks = [lacking] * bool(unmatched)
     for setting, paper in PAPERS.items():
         used = {n.table for task in tasks if task.setting == setting for n in published(task, metric).values()}
         if used:
@@ -69,4 +74,4 @@ def published_table(findings: Findings, name: str, metric: str) -> Table | None:
             remarks.append(f"Published: {tables} of {paper.credit}. {paper.unknown}")
     title = f"{TITLES[metric]} (%) beside the papers'" + ", oracle selection" * (findings.rule == "oracle")
     table = Table(name, title, caption, blocks, lacking_note(findings, tasks, blocks, "Lacks a repeat."))
-    return annotated(table, remarks + table_remarks(findings, tasks), [TRUE_THETA, SCALED_THETA])
+    return annotated(table, remarks + table_remarks(findings, tasks), THETA_NOTES)

@@ -8,8 +8,7 @@ from veilbench.analysis.comparisons import Contest, has_metric
 from veilbench.analysis.findings import CellResult, Findings
 from veilbench.analysis.grouping import task_keys
 from veilbench.analysis.notes import (
-    SCALED_THETA,
-    TRUE_THETA,
+    THETA_NOTES,
     cell_notes,
     name_of_test,
     selection_sentence,
@@ -141,4 +140,4 @@ def score_table(findings: Findings, name: str, metric: str, columns: str | None)
     title += ", oracle selection" if findings.rule == "oracle" else ""
     notes = lacking_note(findings, tasks, blocks, "Lacks a repeat, so it cannot be best unless every method lacks one.")
     table = Table(name, title, _caption(findings, metric, compared), blocks, notes, headline=True)
-    return annotated(table, remarks, [TRUE_THETA, SCALED_THETA])
+    return annotated(table, remarks, THETA_NOTES)

@@ -1,0 +1,16 @@
+import pytest
+
+from campaigns import COMPLEMENTARY, drive, rows, small
+from veilbench.analysis.report import write_report
+from veilbench.campaign.folder import Folder
+
+
+def test_an_estimated_theta_stands_unscaled_beside_the_true_one(tmp_path):
+    tasks = [COMPLEMENTARY, {**COMPLEMENTARY, "theta": "bbe", "theta_scale": 2}]
+    manifest, _ = drive(small(tasks=tasks, search={"lr": [0.01]}), tmp_path)
+    write_report(Folder(tmp_path), manifest)
+    estimates = [Folder(tmp_path).record(key).theta for key in manifest.tasks[1].thetas.values()]
+    true, estimated = rows(tmp_path, "tables/class_share.csv")
+    assert float(true["θ mean"]) == pytest.approx(0.75, abs=0.01) and "not an estimate" in true["notes"]
+    assert [float(estimated[f"θ {end}"]) for end in ("low", "high")] == pytest.approx(sorted(estimates))
+    assert (estimated["θ n"], estimated["notes"]) == ("2", "")
