@@ -12,5 +12,5 @@ report:
 profiles:
   cpu:
     tasks.0.limit: 5000
-    train: {epochs: 12}
+    train: {epochs: 10}
     repeats: 1

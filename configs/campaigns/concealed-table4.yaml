@@ -16,6 +16,6 @@ profiles:
     tasks.0.concealed: 1
     methods: [clf]
     model: cnn2
-    train: {epochs: 10, schedule: {halve_every: 4}}
+    train: {epochs: 6, schedule: {halve_every: 2}}
     search: {lr: [0.5]}
     repeats: 1

@@ -23,7 +23,7 @@ repeats: 3
 profiles:
   cpu:
     methods: [likelihood]
-    train: {epochs: 12}
+    train: {epochs: 10}
     search: {lr: [1e-2]}
     select: last
     repeats: 1
