@@ -70,7 +70,7 @@ repeats: 2
         ("digits", "[digits, mnist]", "line 2: dataset: name one dataset"),
         ("mlp", "{each: [mlp]}", "line 9: model: `each` works only in a task"),
         ("- clf", "- clf: {loss: hinge}", "line 7: methods: a method with options is like"),
-        ("epochs: 3", "augment: true", "line 11: augment: expected 'none' or 'auto'"),
+        ("epochs: 3", "augment: true", "line 11: augment: expected 'none', 'auto', 'erase'"),
         ("lr: [1e-3, 1e-2]", "loss: [ramp]", "line 13: loss: for clf, expected"),
         ("repeats: 2", "epochs: 2", "line 14: epochs: unknown key. It belongs under `train`"),
         ("repeats: 2", "plugins: [~nobody9/x.py]", "line 14: plugins: .*does not exist"),

@@ -110,7 +110,7 @@ def _risk_axis(axes: Axes, plot: Plot) -> None:
 
 def _log_axis(axes: Axes, plot: Plot) -> None:
     """The means set its foot: a band may reach 0."""
-    means = [y for line in (*plot.series, *filter(None, [plot.guide])) for y in line.y]
+    means = [y for series in plot.series for y in series.y] + list(plot.guide.y if plot.guide else ())
     low, high = min(means) / 1.5, 1.2 * max(*means, *(y for series in plot.series for y in series.high))
     axes.set_ylim(low, high)
     axes.set_yscale("log")
