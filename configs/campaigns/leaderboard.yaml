@@ -46,7 +46,7 @@ profiles:
     tasks.*.limit: 10000
     model: cnn2
     train: {epochs: 10}
-    # The baselines' better rate on weak validation labels; ours would prefer 1e-2.
+    # On weak validation labels, the concealed-label rivals did better at this rate than at the headline's 1e-2.
     search: {lr: [3e-3]}
     # 1,000 held-out items are too few to choose an epoch by.
     select: last
