@@ -28,10 +28,10 @@ class CandidateSets(ClosedSet):
         return scores.argmax(1) if context.shown else super().predict(scores, context)
 
     def predicts_hidden(self, context: Context | None = None) -> bool:
-        return self.gate or bool(context and context.shown)
+        return super().predicts_hidden(context) or bool(context and context.shown)
 
     def refusal(self, context: Context) -> str | None:
-        needless = self.gate and context.shown
+        needless = self._has_gate(context) and context.shown
         return "it learns a concealed class with no `gate`" if needless else super().refusal(context)
 
 

@@ -1,4 +1,4 @@
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -9,13 +9,17 @@ from veilbench import Batch, Context, LabelKind, Method, Objective, ascend, bina
 class ClosedSet(Method):
     """A complementary-label method that knows of no hidden class: it uses P and the known classes' scores alone.
 
-    With `gate: true` the hidden class's score is trained beside it, as a non-negative PU classifier.
+    With `gate: true` the hidden class's score is trained beside it, as a non-negative PU classifier. With `gate: auto`
+    that is done on the tasks that have an augmented class, so one entry serves a campaign of several kinds of task.
     """
 
     needs: ClassVar[tuple[LabelKind, ...]] = ("complementary",)
     joint_scores = False
 
-    gate: bool = False
+    gate: bool | Literal["auto"] = False
+
+    def _has_gate(self, context: Context) -> bool:
+        return context.has_hidden and not context.shown if self.gate == "auto" else bool(self.gate)
 
     def closed_objective(self, known_scores: Tensor, batch: Batch) -> Tensor | Objective:
         raise NotImplementedError
@@ -24,7 +28,7 @@ class ClosedSet(Method):
         return self._gated(self.closed_objective(scores[:, : batch.known], batch), scores, batch)
 
     def _gated(self, closed: Tensor | Objective, scores: Tensor, batch: Batch) -> Tensor | Objective:
-        if not self.gate:
+        if not self._has_gate(batch):
             return closed
         minimise, risk = closed if isinstance(closed, Objective) else (closed, closed)
         as_known = batch.theta * batch.mean_p(binary_loss(-scores[:, -1], "logistic"))
@@ -33,10 +37,11 @@ class ClosedSet(Method):
 
     def predict(self, scores: Tensor, context: Context) -> Tensor:
         best = scores[:, : context.known].argmax(1)
-        return torch.where(scores[:, -1] > 0, context.known, best) if self.gate else best
+        return torch.where(scores[:, -1] > 0, context.known, best) if self._has_gate(context) else best
 
-    def predicts_hidden(self) -> bool:
-        return self.gate
+    def predicts_hidden(self, context: Context | None = None) -> bool:
+        return self._has_gate(context) if context else bool(self.gate)
 
     def refusal(self, context: Context) -> str | None:
-        return "`gate` needs an augmented class" if self.gate and not context.has_hidden else None
+        refused = "`gate` needs an augmented class; `gate: auto` adds one only where there is such a class"
+        return refused if self._has_gate(context) and not context.has_hidden else None

@@ -31,6 +31,15 @@ profiles:
     search: {lr: [1e-2]}
     select: last
     repeats: 3
+  # The papers' estimators under the same recipe, each with the better of two learning rates and its best epoch.
+  cpu-estimators:
+    name: headline-estimators
+    tasks: [*kmnist, *kmnist-c]
+    methods: [likelihood, clf, {name: clf, label: clf-unbiased, unbiased: true}, ucllac]
+    model: cnn2
+    train: {epochs: 30}
+    search: {lr: [3e-3, 1e-2]}
+    repeats: 3
   cpu-cifar10:
     name: headline-cifar10
     tasks: [*cifar10]

@@ -1,19 +1,24 @@
-# Every method under one modern recipe and one budget, on all four datasets and in both settings. For a GPU cluster.
+# Every method under one training recipe, with a learning-rate search of its own and raced repeats. For a GPU cluster.
 name: leaderboard
 tasks:
-  - &mnist {dataset: mnist, setting: concealed, concealed: 1, shown: 1}
-  - &fashion {dataset: fashion-mnist, setting: concealed, concealed: 0, shown: 1}
-  - &kmnist {dataset: kmnist, setting: concealed, concealed: 0, shown: 1}
-  - {dataset: cifar10, setting: concealed, concealed: 1, shown: 8}
-  - &mnist-c {dataset: mnist, setting: complementary, known: [0, 1, 2], augmented: [3], train: {augment: strong}}
-  - &fashion-c {dataset: fashion-mnist, setting: complementary, known: [1, 2, 3], augmented: [0], train: {augment: erase}}
-  - &kmnist-c {dataset: kmnist, setting: complementary, known: [1, 2, 3], augmented: [0], train: {augment: strong}}
-  - {dataset: cifar10, setting: complementary, known: [1, 3, 5], augmented: [0], train: {augment: erase}}
+  - &concealed {dataset: kmnist, setting: concealed, concealed: 0, shown: 1}
+  - &augmented {dataset: kmnist, setting: complementary, known: [1, 2, 3], augmented: [0]}
+  - &ten-classes {dataset: kmnist, setting: complementary}
+  - &denial {dataset: fashion-mnist, setting: concealed, concealed: 0, shown: 3, denial: 0.1}
+  - &noise {dataset: fashion-mnist, setting: complementary, known: [1, 2, 3], augmented: [0], noise: 0.2}
+  - {dataset: cifar10, model: resnet18, setting: concealed, concealed: 1, shown: 8}
+  - {dataset: cifar10, model: resnet18, setting: complementary, known: [1, 3, 5], augmented: [0]}
+  - {dataset: cifar10, model: resnet18, setting: complementary}
+  - {dataset: cifar10, model: resnet18, setting: concealed, concealed: 1, shown: 3, denial: 0.1}
+  - {dataset: cifar10, model: resnet18, setting: complementary, known: [1, 3, 5], augmented: [0], noise: 0.2}
 methods:
   - likelihood
+  - likelihood-views
   - clf
-  - clmo
-  - clav
+  - {name: clf, label: clf-unbiased, unbiased: true}
+  # As printed, these two train exactly as `clf` does until a risk turns negative, which is rare.
+  - {name: clmo, label: clmo-unbiased, unbiased: true}
+  - {name: clav, label: clav-unbiased, unbiased: true}
   - clce
   - ucllac
   - mpu
@@ -23,31 +28,46 @@ methods:
   - urea
   - nrpr
   - pllac
-  # The closed-set methods in their fair form, which can predict the hidden class.
-  - {name: cl-pc, label: cl-pc+gate, gate: true}
-  - {name: cl-ga, label: cl-ga+gate, gate: true}
-  - {name: scl-nl, label: scl-nl+gate, gate: true}
-  - {name: scl-exp, label: scl-exp+gate, gate: true}
-  - {name: scarce, label: scarce+gate, gate: true}
+  # The gate lets a closed-set method predict an augmented class.
+  - {name: cl-pc, gate: auto}
+  - {name: cl-ga, gate: auto}
+  - {name: ure-nn, gate: auto}
+  - {name: fwd, gate: auto}
+  - {name: scl-nl, gate: auto}
+  - {name: scl-exp, gate: auto}
+  - {name: mcl, gate: auto}
+  - {name: dm, gate: auto}
+  - {name: op, gate: auto}
+  - {name: op, label: op-weighted, weighted: true, gate: auto}
+  - {name: cpe, gate: auto}
+  - {name: scarce, gate: auto}
+  - {name: pocr, gate: auto}
+  - {name: plcr, gate: auto}
+  - {name: pico, gate: auto}
   - supervised
 model: cnn5
-train: {optimizer: muon, epochs: 50, schedule: cosine, weight_decay: 0.2, augment: auto}
+train: {optimizer: muon, epochs: 100, schedule: cosine, weight_decay: 0.2, augment: auto}
 search: {lr: [3e-4, 1e-3, 3e-3, 1e-2]}
-# In long training some risks go negative, so those methods need an early epoch.
+# In long training some risks turn negative, so those methods need an early epoch.
 select: estimate
-repeats: 5
+repeats: {looks: [5, 10, 20]}
 report:
   - {table: accuracy, metric: accuracy, columns: task}
   - {table: hidden_recall, metric: hidden_recall, columns: task}
-  - {curves: curves, y: [risk, accuracy]}
 profiles:
+  # A small network on all the items, rather than a larger one on a few: the search needs many held-out weak labels.
   cpu:
-    tasks: [*mnist, *fashion, *kmnist, *mnist-c, *fashion-c, *kmnist-c]
-    tasks.*.limit: 10000
-    model: cnn2
-    train: {epochs: 10}
-    # On weak validation labels, the concealed-label rivals did better at this rate than at the headline's 1e-2.
-    search: {lr: [3e-3]}
-    # 1,000 held-out items are too few to choose an epoch by.
+    tasks: &five [*concealed, *augmented, *ten-classes, *denial, *noise]
+    model: &small {name: mlp, hidden: 128}
+    train: {epochs: 8, precision: fp32}
     select: last
-    repeats: 3
+  # The same tasks, network and epochs with the papers' optimiser, to tell what the estimator adds from what training does.
+  cpu-adadelta:
+    name: leaderboard-adadelta
+    tasks: *five
+    methods: [clf, ucllac, likelihood]
+    model: *small
+    train: {optimizer: adadelta, epochs: 8, precision: fp32, schedule: {halve_every: 3}, weight_decay: 0, augment: none}
+    search: {lr: [0.1, 0.3, 1, 3]}
+    select: last
+    repeats: 5
