@@ -211,7 +211,7 @@ def pllac(s, penalty=1, power=2):
 def closed_set(closed):
     def objective(s, gate=False, **options):
         minimised, risk = closed(s, **options)
-        if not gate:
+        if not (s.hidden if gate == "auto" else gate):
             return minimised, risk
         phi, h = PHI["logistic"], s.K
         bracket = mean(lambda i: phi(i.f[h]), s.U) - s.theta * mean(lambda i: phi(i.f[h]), s.P)

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations, product
-from typing import Literal, get_args, get_origin
 
 import numpy as np
 import torch
 
 from formulas import Item, Sample
 from veilbench import Context, Method, Observed
+from veilbench.core.options import choices_of
 from veilbench.core.plugins import load_installed
 from veilbench.core.registry import registered
 from veilbench.settings.complementary import Complementary
@@ -59,10 +59,7 @@ def biased(known):
 
 def variants(cls):
     """No options, then every combination of flags and choices that differs, then other numbers."""
-    values = {}
-    for name, field in cls.model_fields.items():
-        if field.annotation is bool or get_origin(field.annotation) is Literal:
-            values[name] = get_args(field.annotation) or (False, True)
+    values = {name: choices for name, field in cls.model_fields.items() if (choices := choices_of(field.annotation))}
     found = [dict(zip(values, each, strict=True)) for each in product(*values.values())]
     found.append({name: value for name, value in _OTHER_NUMBERS.items() if name in cls.model_fields})
     return [{}] + [options for options in found if cls(**options) != cls()]
@@ -76,7 +73,7 @@ def cases(forms):
         if name not in STEPPING
         for options in variants(cls)
         for form in forms
-        if form.name in cls.settings and (form.hidden or not options.get("gate"))
+        if form.name in cls.settings and (form.hidden or options.get("gate") is not True)
     ]
 
 

@@ -7,11 +7,16 @@ import pytest
 import torch
 
 import formulas
-from samples import BUILT_IN, COMPLEMENTARY, draw
+from samples import BUILT_IN, COMPLEMENTARY, CONCEALED, case_id, draw, variants
+from veilbench.checking.stepping import assess
+from veilbench.checking.values import random_scores, with_state
 from veilbench.core import hooks
 
 CLOSED_SET = ["cl-pc", "cl-ga", "scl-nl", "scl-exp", "scarce", "fwd", "ure-nn", "mcl", "dm", "op", "cpe"]
+CANDIDATE_SET = ["pocr", "plcr", "pico"]
 OPEN, CLOSED = COMPLEMENTARY[0], COMPLEMENTARY[2]
+AUTO = [(name, form, form == OPEN) for name in CLOSED_SET + CANDIDATE_SET for form in (OPEN, CLOSED)]
+AUTO += [(name, CONCEALED[1], False) for name in CANDIDATE_SET]
 
 
 @pytest.mark.parametrize("name", CLOSED_SET)
@@ -28,6 +33,39 @@ def test_the_gate_is_refused_without_an_augmented_class(name):
     assert "augmented" in BUILT_IN[name](gate=True).refusal(CLOSED.context)
     assert BUILT_IN[name](gate=True).refusal(OPEN.context) is None
     assert BUILT_IN[name]().refusal(CLOSED.context) is None
+
+
+def behaviour(method, form):
+    """The objective, its gradient, the predictions, and whether the hidden class is among the possible ones."""
+    batch = with_state(method, draw(form).batch())
+    scores = random_scores(batch).requires_grad_()
+    (minimise, risk), _ = assess(method, scores, batch)
+    (gradient,) = torch.autograd.grad(minimise, scores)
+    predictions = hooks.predict(method, scores.detach(), form.context, batch.transition)
+    return {
+        "objective": (minimise.item(), risk.item()),
+        "gradient": gradient.tolist(),
+        "predictions": predictions.tolist(),
+        "predicts hidden": hooks.predicts_hidden(method, form.context),
+    }
+
+
+@pytest.mark.parametrize(("name", "form", "gate"), AUTO, ids=case_id)
+def test_an_automatic_gate_is_on_with_an_augmented_class_and_off_elsewhere(name, form, gate):
+    automatic = BUILT_IN[name](gate="auto")
+    assert automatic.refusal(form.context) is None
+    found = behaviour(automatic, form)
+    assert found == behaviour(BUILT_IN[name](gate=gate), form)
+    if gate:
+        ungated = behaviour(BUILT_IN[name](gate=False), form)
+        assert all(found[key] != ungated[key] for key in found)
+
+
+def test_every_method_with_a_gate_is_listed_here_and_tried_with_each_value():
+    gated = [name for name, cls in BUILT_IN.items() if "gate" in cls.model_fields]
+    assert sorted(gated) == sorted(CLOSED_SET + CANDIDATE_SET)
+    for name in gated:
+        assert {BUILT_IN[name](**options).gate for options in variants(BUILT_IN[name])} == {False, True, "auto"}
 
 
 @pytest.mark.parametrize("form", COMPLEMENTARY, ids=str)

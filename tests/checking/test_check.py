@@ -93,6 +93,15 @@ ERRORS = {
         "here",
         "[concealed, mode=b]",
     ),
+    "a flag within a union": (
+        method(f"""
+            mode: bool | Literal["auto"] = False
+            def objective(self, scores, batch):
+                return {{False: {SOUND}}}[self.mode]  # here
+        """),
+        "here",
+        "[concealed, mode=True]",
+    ),
     "predict's shape": (method("def predict(self, scores):  # def\n    return scores"), "def", "integers of shape"),
     "predict's range": (
         method("def predict(self, scores):  # def\n    return scores.argmax(1) + 1"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal, get_args, get_origin
+from typing import get_args
 
 from pydantic import ValidationError
 
@@ -18,6 +18,7 @@ from veilbench.core import hooks
 from veilbench.core.errors import suggest
 from veilbench.core.method import Method
 from veilbench.core.needs import LabelKind, fits, needs_of
+from veilbench.core.options import choices_of
 from veilbench.core.registry import registered
 from veilbench.settings.setting import Setting
 
@@ -43,8 +44,7 @@ def _declarations(cls: type[Method], code: Code) -> Iterator[Finding]:
 def _variants(default: Method) -> Iterator[tuple[str, Method]]:
     """The method with each other value of each option that is a flag or a choice."""
     for name, field in type(default).model_fields.items():
-        choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-        for value in (False, True) if field.annotation is bool else choices:
+        for value in choices_of(field.annotation):
             if value != getattr(default, name):
                 try:
                     yield f"{name}={value}", type(default)(**{name: value})

@@ -1,6 +1,7 @@
 """The base of everything that a campaign file configures."""
 
-from typing import Any, get_args
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
@@ -9,6 +10,16 @@ from pydantic_core import to_jsonable_python
 
 def _mentions(annotation: Any, kinds: tuple[Any, ...]) -> bool:
     return annotation in kinds or any(_mentions(part, kinds) for part in get_args(annotation))
+
+
+def choices_of(annotation: Any) -> tuple[Any, ...]:
+    """The values that a type spells out: those of `bool` and of each `Literal`, also inside a union."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return choices_of(parts[0])
+    if origin in (Union, UnionType):
+        return tuple(value for part in parts for value in choices_of(part))
+    return (False, True) if annotation is bool else parts if origin is Literal else ()
 
 
 class Added:
