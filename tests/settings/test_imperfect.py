@@ -232,6 +232,8 @@ def test_every_way_to_write_the_same_task_has_one_key(tmp_path):
         (COMPLEMENTARY, {"labels": 2, "annotators": 2}, "labels: give either"),
         (COMPLEMENTARY, {"transition": "strong"}, "transition: strong splits .* needs four known classes"),
         (COMPLEMENTARY, {"transition": "stronk"}, "transition: .* Did you mean 'strong'"),
+        (COMPLEMENTARY, {"transition": 0.3}, "transition: expected uniform, weak, strong, .* matrix .*`noise`.* 0.3"),
+        (COMPLEMENTARY, {"assume": {"transition": 0.3}}, "assume: transition: expected uniform, .*`noise`"),
         (COMPLEMENTARY, {"transition": "absent.csv"}, "transition: .*absent.csv does not exist"),
         (COMPLEMENTARY, {"transition": BIASED.tolist()}, "transition: the matrix has 4 rows of 4 .* are 3 known"),
         (COMPLEMENTARY, {"transition": [[0, 1, 0], [1, 0, 1], [1, 0, 0]]}, r"row 2 \(the class '2'\) sums to 2"),

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveFloat
+from pydantic import BeforeValidator, Field, PositiveFloat
 
 from veilbench.core.batch import Batch, Context
 from veilbench.core.errors import BadKeyError
@@ -18,7 +18,7 @@ from veilbench.data.spelling import quoted, some
 from veilbench.settings.chances import as_rows, draw, is_singular, joint_likelihood, unbiased_weights
 from veilbench.settings.imperfect import Assumed, Fractions, Imbalance, Imperfect, Rate
 from veilbench.settings.setting import Classes, ClassList, Observed, class_indices
-from veilbench.settings.transitions import KINDS, Matrix, with_noise, written_out
+from veilbench.settings.transitions import KINDS, Matrix, refuse_number, with_noise, written_out
 
 _NOISY = 10
 """Weights this many times as large as those of uniform labels get a note."""
@@ -40,7 +40,7 @@ class Complementary(Imperfect):
     theta_scale: PositiveFloat = 1.0
     labels: Annotated[int, Field(ge=1), Added] = 1
     annotators: Annotated[int, Field(ge=1, le=1000), Added] = 1
-    transition: Annotated[str | Matrix, Added] = "uniform"
+    transition: Annotated[str | Matrix, BeforeValidator(refuse_number), Added] = "uniform"
     noise: Rate = 0
     class_fractions: Fractions = {}  # noqa: RUF012
     imbalance: Imbalance = 1

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from pydantic_core import PydanticCustomError
 
 from veilbench.core.errors import BadKeyError, CampaignError, suggest
 from veilbench.core.seeds import Streams
@@ -16,6 +17,17 @@ Matrix = tuple[tuple[float, ...], ...]
 _GROUP_SHARES = {"weak": (0.45, 0.30, 0.25), "strong": (0.75, 0.24, 0.01)}
 """Those of Yu et al. 2018, as libcll has them."""
 KINDS = ("uniform", *_GROUP_SHARES)
+
+
+def refuse_number(value: Any) -> Any:
+    """Validates the key `transition`. A lone number there was most likely meant for `noise`."""
+    if isinstance(value, int | float):
+        raise PydanticCustomError(
+            "transition_number",
+            f"expected {', '.join(KINDS)}, the path of a .csv file, or a matrix with a row for each known class"
+            " (for a share of labels that are drawn at random, use `noise`)",
+        )
+    return value
 
 
 def _biased(name: str, known: int, seed: int) -> np.ndarray:
