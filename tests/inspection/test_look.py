@@ -5,12 +5,13 @@ import html
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 
 import veilbench
 from campaigns import drive, resolved, small
 from trees import KINDS, accuracy, arrays, bands, campaign, cautions, images, table, task, trees
 from veilbench.analysis.report import write_report
+from veilbench.campaign.document import parse
+from veilbench.inspection import leaks
 from veilbench.store.folder import Folder
 
 RNG = np.random.default_rng(1)
@@ -18,6 +19,7 @@ CLEAN, NOISE = trees(), trees(signal=0)
 X, Y = CLEAN.iloc[:, :3].to_numpy(), np.arange(400) % 4
 WIDE = RNG.normal(size=(160, 150)).round(2)
 COPIES = np.repeat(np.arange(160), 5)
+AWKWARD_NAMES = ["Q3: dose, mg [x]", "no", "# of visits", "größe", "1e3", "tRue", "two\nlines"]
 
 
 def copied_rows(folder):
@@ -182,11 +184,26 @@ def test_a_column_of_people_who_each_have_one_class_is_named(tmp_path, people, v
     assert "'ward' tells the label" in caution
 
 
-@pytest.mark.parametrize("name", ["Q3: dose, mg [x]", "no", "# of visits", "größe"])
+@pytest.mark.parametrize("name", AWKWARD_NAMES)
 def test_the_key_that_drops_a_column_can_be_pasted(tmp_path, name):
     dataset = table(tmp_path, NOISE.assign(**{name: Y}))
     (caution,) = cautions(dataset)
-    assert yaml.safe_load(caution.split("`")[1]) == {"ignore": [name]}
+    assert parse(caution.split("`")[1], "advice") == {"ignore": [name]}
+
+
+@pytest.mark.parametrize("name", AWKWARD_NAMES)
+def test_the_key_that_groups_by_a_repeated_id_can_be_pasted(tmp_path, caplog, name):
+    (caution,) = cautions(table(tmp_path, CLEAN.assign(**{name: Y})) | {"id": name})
+    warning = next(message for message in caplog.messages if "is repeated" in message)
+    for advice in (caution, warning):
+        assert parse("{" + advice.split("`")[1] + "}", "advice") == {"group": name}
+
+
+def test_the_groups_are_sorted_once_for_all_columns(tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(leaks, "separate", lambda values, y, groups: seen.append(groups) or (values, y))
+    cautions(table(tmp_path, CLEAN.assign(person=np.arange(400) // 4)) | {"group": "person"})
+    assert len(seen) == 3 and all(groups is seen[0] for groups in seen) and len(seen[0].firsts) == 80
 
 
 def test_a_column_that_gives_the_hidden_class_away_is_named_beside_answers(tmp_path):

@@ -1,5 +1,7 @@
 """Columns that tell the label by themselves."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 _ENOUGH = 20
@@ -49,12 +51,32 @@ def told_by_recurring(values: np.ndarray, y: np.ndarray) -> bool:
     return bool(pairs.mean() >= 1 / 4 and by_chance >= _ENOUGH and differ <= _NEARLY_NONE * by_chance)
 
 
-def separate(values: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """One row of each group, if the column merely tells groups apart: no test row has a training row's group."""
-    if groups is not None:
+@dataclass(frozen=True)
+class Groups:
+    """The rows' groups, sorted once for all the columns."""
+
+    firsts: np.ndarray
+    """The first row of each group, in ascending order."""
+    first_of_row: np.ndarray
+    """For each row, the first row of its group."""
+
+    @classmethod
+    def of(cls, groups: np.ndarray | None) -> "Groups | None":
+        if groups is None:
+            return None
         _, firsts, own = np.unique(groups, return_index=True, return_inverse=True)
-        if (values == values[firsts][own]).all() and 2 * len(np.unique(values)) > len(firsts) > 1:
-            return values[np.sort(firsts)], y[np.sort(firsts)]
+        return cls(np.sort(firsts), firsts[own])
+
+
+def separate(values: np.ndarray, y: np.ndarray, groups: Groups | None) -> tuple[np.ndarray, np.ndarray]:
+    """The values and classes to judge a column by: one row of each group if it merely identifies groups, else all.
+
+    Such a column cannot leak through a group's other rows, since no test row has a training row's group.
+    """
+    if groups and (values == values[groups.first_of_row]).all():
+        firsts = groups.firsts
+        if 2 * len(np.unique(values[firsts])) > len(firsts) > 1:
+            return values[firsts], y[firsts]
     return values, y
 
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-import yaml
 
 from veilbench.core.messages import log
 from veilbench.data.dataset import Answers, Dataset, Exclusions, Source, Split
-from veilbench.data.spelling import fold, quoted, some
+from veilbench.data.spelling import as_yaml, fold, quoted, some
 from veilbench.inspection import leaks, scales
 from veilbench.inspection.copies import by_chance, count_copies
 from veilbench.settings.setting import Classes
@@ -35,12 +34,7 @@ def _columns(data: Dataset, rows: np.ndarray) -> dict[str, np.ndarray]:
     return columns
 
 
-def _as_yaml(name: str) -> str:
-    """A column's name as a campaign file must have it."""
-    return yaml.safe_dump([name], default_flow_style=True, allow_unicode=True, width=1 << 30).strip()[1:-1]
-
-
-def _markers(classes: tuple[str, ...]) -> list[str]:
+def _no_class_markers(classes: tuple[str, ...]) -> list[str]:
     """Classes that are named as people mark an item that has none."""
     whole = {name: int(match[1]) for name in classes if (match := re.fullmatch(r"(-?\d{1,18})([.,]0+)?", name))}
     numbers, found = sorted(whole.values()), []
@@ -134,7 +128,7 @@ class Inspector:
     def _markers(self, classes: Classes) -> Iterator[Caution]:
         if getattr(self._source, "classes", ()) is None and self._data.train.y is not None:
             used = {self._data.classes[i] for i in (*classes.known, *classes.hidden)}
-            for name in filter(used.__contains__, _markers(self._data.classes)):
+            for name in filter(used.__contains__, _no_class_markers(self._data.classes)):
                 count = (self._common.train or [])[self._data.classes.index(name)]
                 yield Caution(
                     finding=f"The label {quoted(name)} of {count:,} training items is taken for a class, but may"
@@ -172,7 +166,7 @@ class Inspector:
 
     def _telling_in(self, split: Split, y: np.ndarray) -> Iterator[tuple[str, tuple[int, ...]]]:
         if len(rows := leaks.sampled(y)) >= 2:
-            y, groups = y[rows], split.groups_of(rows)
+            y, groups = y[rows], leaks.Groups.of(split.groups_of(rows))
             for name, column in _columns(self._data, split.x[rows]).items():
                 values, labels = leaks.separate(column, y, groups)
                 if told := tuple(leaks.told_by(values, labels)):
@@ -194,7 +188,7 @@ class Inspector:
                 if len(columns) == 1
                 else f"Each of the columns {self._named(columns)}"
             )
-            name = _as_yaml(columns[0])
+            name = as_yaml(columns[0])
             drop = f"drop it with `ignore: [{name}]`, or list the others under `features`"
             if not told and columns[0] in self._texts and self._data.train.groups is None:
                 drop += f". If it names a person or a source, write `group: {name}`"

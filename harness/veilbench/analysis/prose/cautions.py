@@ -6,6 +6,7 @@ from veilbench.analysis.prose.training import failed_to_learn, is_trivial
 from veilbench.analysis.results.findings import Findings
 from veilbench.analysis.words import counted, listed
 from veilbench.core.revisions import Revision
+from veilbench.data.spelling import as_yaml
 
 
 def _outdated(findings: Findings) -> list[str]:
@@ -59,7 +60,7 @@ def unmeasured(findings: Findings) -> list[str]:
     return [
         f"Repeats of {methods} finished before {listed(names)} could be measured, "
         "so no method is compared on that; the column `unmeasured` of results.csv says which. "
-        f"To train them again with one, add {{table: {names[0]}, metric: {names[0]}}} "
+        f"To train them again with one, add {{table: {as_yaml(names[0])}, metric: {as_yaml(names[0])}}} "
         "to the campaign's `report`, and run it."
     ]
 
