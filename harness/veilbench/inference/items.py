@@ -63,7 +63,8 @@ def from_table(
     if isinstance(items, pd.DataFrame):
         grid = from_frame(items)
     elif (path := _path(items)) and not path.is_dir():
-        layout = replace(layout or Layout(), header=not headless, likely=(delimiter,) if delimiter else ())
+        likely, encoding = (delimiter,) if delimiter else (), preprocessing.get("encoding")
+        layout = replace(layout or Layout(), header=not headless, likely=likely, likely_encoding=encoding)
         if headless:
             layout = replace(layout, delimiter=layout.delimiter or delimiter)
         grid = read_table(path, [key, *(code["column"] for code in codes)], sheet, layout)

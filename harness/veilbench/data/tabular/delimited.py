@@ -1,5 +1,6 @@
 """Rows of a CSV or TSV file, whatever its encoding and line ends."""
 
+import codecs
 import csv
 import io
 import re
@@ -18,6 +19,21 @@ Rows = Iterator[tuple[int, list[str]]]
 DELIMITERS = ",;\t|"
 BLANKS = r"\s+"
 """The delimiter of columns that are lined up with spaces or tabs."""
+
+
+def may_be_in(content: bytes, encoding: str) -> bool:
+    """Whether `encoding` can read the bytes, and they are no form of Unicode, not even UTF-8 with a few bad bytes."""
+    if content.startswith(codecs.BOM_UTF8) or b"\0" in content.rstrip(b"\0"):  # UTF-16 and UTF-32 have NUL bytes
+        return False
+    valid = content.decode("utf-8", "ignore")
+    # In other encodings, a few pairs of bytes are valid UTF-8 by chance.
+    if len(content) - len(valid.encode()) <= len(valid) - len(valid.encode("ascii", "ignore")):
+        return False
+    try:
+        content.decode(encoding)
+    except (LookupError, ValueError):
+        return False
+    return not codecs.lookup(encoding).name.startswith("utf")
 
 
 def as_utf8(content: bytes, path: Path, encoding: str | None = None) -> bytes:

@@ -38,6 +38,8 @@ class Layout:
     skip_rows: int = 0
     likely: tuple[str, ...] = ()
     """Delimiters to try beside the usual ones."""
+    likely_encoding: str | None = None
+    """The encoding to assume, in place of a guess, for a file that is not Unicode."""
 
     def __post_init__(self) -> None:
         if self.delimiter == r"\t":
@@ -138,7 +140,11 @@ def _body(rows: Rows, header: _Header, source: str, delimiter: str | None, skip:
 
 
 def _delimited(content: bytes, path: Path, wanted: Sequence[str], layout: Layout) -> Grid:
-    content = delimited.as_utf8(content, path, layout.encoding)
+    encoding = layout.encoding
+    if not encoding and layout.likely_encoding and delimited.may_be_in(content, layout.likely_encoding):
+        encoding = layout.likely_encoding
+        log.info("%s is not UTF-8, so it is read as %s, like the training table", path, encoding)
+    content = delimited.as_utf8(content, path, encoding)
     rows = partial(delimited.rows, content, path=path)
     marks = [layout.delimiter] if layout.delimiter else [*delimited.delimiters(content), *layout.likely]
     headers = {mark: _header(rows(mark), wanted, layout) for mark in marks}
@@ -190,13 +196,20 @@ def from_arrow(table: pa.Table, source: str) -> Grid:
     return Grid(source, names, columns, np.arange(1, table.num_rows + 1))
 
 
+def _from_series(name: str, column: Any) -> pa.Array:
+    try:
+        return pa.array(column.astype("string") if column.dtype == object else column, from_pandas=True)
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise CampaignError(
+            f"the DataFrame's column {quoted(name)} holds {column.dtype}, which cannot be read. Convert it to plain"
+            " real numbers or to text, or drop it"
+        ) from error
+
+
 def from_frame(frame: Any) -> Grid:
-    """A pandas DataFrame."""
+    """A pandas DataFrame as a grid. A named index becomes a column."""
     frame = frame.reset_index() if frame.index.name and frame.index.name not in frame.columns else frame
-    columns = [
-        pa.array(column.astype("string") if column.dtype == object else column, from_pandas=True)
-        for _, column in frame.items()
-    ]
+    columns = [_from_series(str(name), column) for name, column in frame.items()]
     return from_arrow(pa.table(columns, names=list(map(str, frame.columns))), "the DataFrame")
 
 

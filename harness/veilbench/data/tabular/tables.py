@@ -15,7 +15,7 @@ from veilbench.data.dataset import Dataset, Places, Split
 from veilbench.data.duplicates import DROPPED, firsts, item_hashes
 from veilbench.data.labelled import Labels
 from veilbench.data.paths import locate
-from veilbench.data.spelling import Index, quoted, some
+from veilbench.data.spelling import Index, as_yaml, quoted, some
 
 if TYPE_CHECKING:
     from veilbench.data.tabular.features import Features
@@ -84,6 +84,8 @@ class Table(Collected):
         inputs = [encode(features.columns, codes, rows, grid.source) for rows in (train, test)]
         preprocessing: dict[str, object] = {"input": "table", "id": self.id or "id", "columns": codes}
         preprocessing |= {"decimal": self.decimal, "delimiter": self.delimiter}
+        if self.encoding:
+            preprocessing["encoding"] = self.encoding
         if not self.header:
             preprocessing["headless"] = {"names": list(grid.names), "label": self.label}
         data = labels.dataset(inputs, train, test, standardised=True, preprocessing=preprocessing)
@@ -129,7 +131,7 @@ class Table(Collected):
             log.warning(
                 "%s: the id %s is repeated. One item's rows may fall on both sides of the test split, which flatters"
                 " the accuracy. Keep them together with `group: %s`",
-                *(grid.at(row), quoted(grid.columns[key][row].as_py()), grid.names[key]),
+                *(grid.at(row), quoted(grid.columns[key][row].as_py()), as_yaml(grid.names[key])),
             )
         assert label is not None
         classes, y = read_labels(grid, label, self.classes)
@@ -140,7 +142,7 @@ class Table(Collected):
         if key is None or key == grid.find(self.label or "") or not (count := grid.shared(key, test, train)):
             return []
         said = f"{count:,} of the {test.sum():,} test rows have a training row's id, so the scores may be too high."
-        return [(said, f"If they are one person's or one item's, write `group: {self.id or 'id'}`.")]
+        return [(said, f"If they are one person's or one item's, write `group: {as_yaml(self.id or 'id')}`.")]
 
     def _groups(self, grid: "Grid") -> tuple[list[str], np.ndarray]:
         """Their names in order of appearance, and each row's."""
