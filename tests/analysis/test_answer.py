@@ -10,6 +10,7 @@ from scipy import stats
 from campaigns import drive, small
 from fabricate import fabricate, method, task
 from samples import BUILT_IN
+from veilbench import Model
 from veilbench.analysis import contents
 from veilbench.analysis.figures.differences import differences
 from veilbench.analysis.formats.page import page
@@ -18,6 +19,7 @@ from veilbench.analysis.prose.glossary import about_methods, about_task, glossar
 from veilbench.analysis.results.findings import gather
 from veilbench.analysis.results.view import View
 from veilbench.analysis.statistics.contest import Contest
+from veilbench.core.registry import registered
 from veilbench.metrics.quantities import QUANTITIES
 from veilbench.store.folder import Folder
 from veilbench.store.rules import Statistics
@@ -160,3 +162,14 @@ def test_a_task_says_so_where_training_was_given_a_wrong_class_prior(tmp_path):
     findings = found(tmp_path, [method("a")], tasks)
     assert ["true share of the items (" in about_task(findings, each) for each in tasks] == [True, False]
     assert "0.8 times the known classes' true share" in about_task(findings, tasks[1])
+    assert about_task(findings, tasks[0]).endswith("Here θ = 0.750.")
+    assert about_task(findings, tasks[1]).endswith("Before any scaling, θ = 0.938.")
+
+
+def test_the_page_defines_its_abbreviations_and_says_why_a_method_has_no_entry(tmp_path):
+    methods = [method(f"m{i}") for i in range(6)] + [method("own", settings=("concealed",))]
+    text = text_of(found(tmp_path, methods, [task("a"), task("b", "complementary")]))
+    for words in ("mlp A multilayer perceptron", "lr The learning rate.", "“lr” is the", "fp32 Training in 32-bit"):
+        assert words in text
+    assert "bf16" not in text and "n/a: the method is not made for that task's kind of weak label" in text
+    assert glossary().models.keys() == registered(Model).keys()

@@ -14,3 +14,5 @@ def test_an_estimated_theta_stands_unscaled_beside_the_true_one(tmp_path):
     assert float(true["θ mean"]) == pytest.approx(0.75, abs=0.01) and "not an estimate" in true["notes"]
     assert [float(estimated[f"θ {end}"]) for end in ("low", "high")] == pytest.approx(sorted(estimates))
     assert (estimated["θ n"], estimated["notes"]) == ("2", "")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "was estimated from the weak labels. Before any scaling, θ" in page and f"{min(estimates):.3f}" in page

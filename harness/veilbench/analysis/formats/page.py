@@ -15,7 +15,7 @@ from veilbench.analysis.figures.differences import differences
 from veilbench.analysis.figures.figure import Figure
 from veilbench.analysis.prose.answer import Verdict, observations, warnings
 from veilbench.analysis.prose.cautions import advice
-from veilbench.analysis.prose.glossary import about_methods, about_task
+from veilbench.analysis.prose.glossary import about_methods, about_task, about_terms
 from veilbench.analysis.prose.notes import name_of_test, scoreless, selection_sentence
 from veilbench.analysis.prose.provenance import provenance
 from veilbench.analysis.results.faults import REPEAT, faults
@@ -76,6 +76,7 @@ def page(
         about_tasks={findings.title(task): about_task(findings, task) for task in findings.manifest.tasks},
         looks=_looks(findings),
         about_methods=about_methods(findings),
+        about_terms=about_terms(findings),
         warnings=warnings(findings),
         verdicts=verdicts,
         observations=observations(findings),

@@ -20,6 +20,8 @@ class Glossary(BaseModel):
     methods: dict[str, str]
     options: dict[str, str]
     datasets: dict[str, str]
+    models: dict[str, str]
+    terms: dict[str, str]
     keys: dict[str, str]
     reworded: dict[str, str]
     allowing_for: dict[str, list[str]]
@@ -36,6 +38,50 @@ def keys_explained(findings: Findings, tasks: Iterable[TaskEntry], also: str | N
     used = {also, *(part.partition(" ")[0] for part in parts if " " in part)}
     meanings = [f"“{key}” is {meaning}" for key, meaning in glossary().keys.items() if key in used]
     return [f"In the headings, {'; '.join(meanings)}."] * bool(meanings)
+
+
+def terms_explained(used: Iterable[str]) -> list[str]:
+    """One footnote that defines those of these hyper-parameters that the glossary has, if there are any."""
+    meanings = [f"“{term}” is {glossary().terms[term]}" for term in used if term in glossary().terms]
+    return [f"{'; '.join(meanings)}."] * bool(meanings)
+
+
+def _is_built_in(subject: str, cell: CellEntry) -> bool:
+    """Whether a name in the glossary means the built-in class: a plugin may bear one that was added after format 1."""
+    added = {each.subject for each in revisions().values() if not each.format1}
+    return subject not in added or subject in cell.revisions
+
+
+def about_terms(findings: Findings) -> dict[str, str]:
+    """A definition of each network, hyper-parameter and precision that the page names in short."""
+    cells, known = findings.every_cell(), glossary()
+    models = [(cell.entry.model["name"], cell.entry) for cell in cells]
+    names = [name for name, entry in models if _is_built_in(f"model {name}", entry)]
+    used = ["lr", *(key for cell in cells for key in cell.entry.space)]
+    used += [record.environment.get("precision", "") for cell in cells for _, record in cell.finished]
+    meanings = {name: known.models[name] for name in names if name in known.models}
+    meanings |= {term: known.terms[term] for term in used if term in known.terms}
+    return {term: f"{meaning[0].upper()}{meaning[1:]}." for term, meaning in meanings.items()}
+
+
+def _prior(findings: Findings, task: TaskEntry) -> str:
+    """Sentences on where the class prior θ came from and on its value; empty if methods were given none."""
+    stated = isinstance(task.keys.get("theta"), float)
+    if not (task.true_theta or task.thetas or stated):
+        return ""
+    scale = task.keys.get("theta_scale", 1)
+    if not task.true_theta:
+        source = "stated in the campaign" if stated else "estimated from the weak labels"
+        said = f"The class prior θ, which is the known classes' share of the items, was {source}."
+    elif scale == 1:
+        said = "Methods were told the known classes' true share of the items (the class prior θ)."
+    else:
+        said = f"Methods trained with a wrong class prior θ: {spelled(scale)} times the known classes' true share."
+    if not (values := findings.thetas(task)):
+        return said
+    low, high = f"{min(values):.3f}", f"{max(values):.3f}"
+    value = f"θ = {low}" if low == high else f"θ ran from {low} to {high} over the repeats"
+    return f"{said} {'Here' if scale == 1 else 'Before any scaling,'} {value}."
 
 
 def _labels(task: TaskEntry) -> str:
@@ -63,16 +109,11 @@ def about_task(findings: Findings, task: TaskEntry) -> str:
     if {"train", "test"} <= items.keys():
         scored = "true test labels" if task.true_labels else "held-out answers, since there are no true labels"
         data += f", with {items['train']:,} items to train on, and scored on {items['test']:,} {scored}"
-    prior = " Methods were told the known classes' true share of the items (the class prior θ)."
-    if (scale := task.keys.get("theta_scale", 1)) != 1:
-        prior = f" Methods trained with a wrong class prior θ: {spelled(scale)} times the known classes' true share."
-    return f"{data}. {_labels(task)}{prior * task.true_theta} {told_note(task)}".rstrip()
+    return " ".join(filter(None, [f"{data}.", _labels(task), _prior(findings, task), told_note(task)]))
 
 
 def _about_method(cell: CellEntry, namesakes: Sequence[CellEntry]) -> str:
-    # A plugin may bear the name of a method that was built in after format 1.
-    ours = {each.subject for each in revisions().values() if each.format1} | cell.revisions.keys()
-    built_in = glossary().methods.get(cell.name) if f"method {cell.name}" in ours else None
+    built_in = glossary().methods.get(cell.name) if _is_built_in(f"method {cell.name}", cell) else None
     sentences = [built_in or cell.summary or "A plugin, with no description."]
     sentences += ["Its source is under Provenance."] * bool(cell.citation and not built_in)
     sentences += ["It cannot predict a hidden class."] * (not cell.predicts_hidden)

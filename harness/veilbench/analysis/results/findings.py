@@ -93,6 +93,11 @@ class Findings:
         tasks = self.manifest.tasks if tasks is None else tasks
         return [cell for task in tasks for cell in self.cells[task.name].values()]
 
+    def thetas(self, task: TaskEntry) -> list[float]:
+        """The class prior θ of each repeat that some method finished, before any `theta_scale`."""
+        rows = [row for cell in self.every_cell([task]) for row, _ in cell.finished if row["theta"] is not None]
+        return list({row["repeat"]: row["theta"] / task.keys.get("theta_scale", 1) for row in rows}.values())
+
     def title(self, task: TaskEntry) -> str:
         return task.name if self.labels[task.name] == task.name else f"{task.dataset}, {self.labels[task.name]}"
 

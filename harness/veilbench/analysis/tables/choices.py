@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from statistics import median
 
+from veilbench.analysis.prose.glossary import terms_explained
 from veilbench.analysis.prose.notes import RULES, selection_sentence, spread_phrase
 from veilbench.analysis.results.edges import edge_keys, searched
 from veilbench.analysis.results.findings import CellResult, Findings
@@ -60,7 +61,8 @@ def hyperparameter_table(findings: Findings, name: str) -> Table:
         caption += ", and the reported epoch: its median over the repeats, with its range"
     blocks = [block for key, fill in fills.items() for block in _titled(key, arrange(findings, tasks, None, fill))]
     caption += f". {selection_sentence(findings)}"
-    return annotated(Table(name, "Chosen hyper-parameters", caption, blocks))
+    why_absent = "the method was not run on that task, or this hyper-parameter was not searched for it"
+    return annotated(Table(name, "Chosen hyper-parameters", caption, blocks), terms_explained(keys), (), why_absent)
 
 
 def theta_table(findings: Findings, name: str) -> Table | None:
@@ -68,9 +70,7 @@ def theta_table(findings: Findings, name: str) -> Table | None:
     tasks = [task for task in findings.manifest.tasks if task.thetas or task.true_theta]
     rows, entries = [], []
     for task in tasks if any(task.thetas for task in tasks) else ():
-        finished = [row for cell in findings.cells[task.name].values() for row, _ in cell.finished]
-        thetas = {row["repeat"]: row["theta"] / task.keys.get("theta_scale", 1) for row in finished}
-        if values := list(thetas.values()):
+        if values := findings.thetas(task):
             numbers = {"mean": mean(values), "low": min(values), "high": max(values), "n": len(values)}
             aside = f"({numbers['low']:.3f}–{numbers['high']:.3f}; n = {len(values)})"
             rows.append(Heading(findings.labels[task.name], task.dataset))

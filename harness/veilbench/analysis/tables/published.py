@@ -74,6 +74,5 @@ def published_table(findings: Findings, name: str, metric: str) -> Table | None:
             remarks.append(f"Published: {tables}{paper.credit}. {paper.unknown}")
     title = f"{label} beside the papers'" + ", oracle selection" * (findings.rule == "oracle")
     table = Table(name, title, caption, blocks, lacking_note(findings, tasks, blocks, LACKS))
-    return annotated(
-        table, remarks + table_remarks(findings, tasks), {note for task in tasks for note in task_notes(task)}
-    )
+    of_tasks = {note for task in tasks for note in task_notes(task)}
+    return annotated(table, remarks + table_remarks(findings, tasks), of_tasks, "there is no measured score to compare")

@@ -20,7 +20,7 @@ from veilbench.analysis.results.grouping import task_keys
 from veilbench.analysis.statistics.contest import Contest
 from veilbench.analysis.statistics.samples import NOISE, mean, sd
 from veilbench.analysis.tables.layout import arrange
-from veilbench.analysis.tables.table import LACKING, NOT_APPLICABLE, Block, Entry, Table, annotated
+from veilbench.analysis.tables.table import LACKING, NOT_APPLICABLE, NOT_RUN, Block, Entry, Table, annotated
 from veilbench.analysis.words import listed, percent, with_spread
 from veilbench.metrics.quantities import Quantity
 from veilbench.store.manifest import TaskEntry
@@ -170,11 +170,8 @@ def score_table(findings: Findings, name: str, metric: str, columns: str | None)
         remarks.append(OUT_OF_ORDER)
     title = quantity.label + ("" if columns in (None, "method", "task") else f" by {columns}")
     title += ", oracle selection" if findings.rule == "oracle" else ""
-    notes = lacking_note(
-        findings,
-        tasks,
-        blocks,
-        LACKS_AND_WAITS,
-    )
+    notes = lacking_note(findings, tasks, blocks, LACKS_AND_WAITS)
     table = Table(name, title, _caption(findings, metric, compared), blocks, notes, headline=True)
-    return annotated(table, remarks, {note for task in tasks for note in task_notes(task)})
+    lacks_metric = not all(cell.has(quantity) for cell in findings.every_cell(tasks))
+    why_absent = NOT_RUN + ", or does not give this metric" * lacks_metric
+    return annotated(table, remarks, {note for task in tasks for note in task_notes(task)}, why_absent)

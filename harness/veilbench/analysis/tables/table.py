@@ -44,6 +44,7 @@ class Entry:
 
 
 NOT_APPLICABLE = Entry("n/a", absent=True)
+NOT_RUN = "the method is not made for that task's kind of weak label, or was not run on it"
 
 
 @dataclass(frozen=True)
@@ -135,8 +136,13 @@ def _marked(block: Block, note: str, mark: str, of_task: bool) -> Block:
     return one if prefer_rows else other.transposed()
 
 
-def annotated(table: Table, remarks: Iterable[str] = (), of_tasks: Container[str] = ()) -> Table:
-    """The table with its entries' notes lettered and listed, and then the remarks on the whole."""
+def annotated(
+    table: Table, remarks: Iterable[str] = (), of_tasks: Container[str] = (), why_absent: str = NOT_RUN
+) -> Table:
+    """The table with its entries' notes turned into lettered footnotes, followed by `remarks` on the whole table.
+
+    `of_tasks` are the notes that are about a task and not a method. `why_absent` explains any n/a.
+    """
     blocks, notes, whole = list(table.blocks), list(table.notes), []
     entries = [entry for block in blocks for line in block.entries for entry in line]
     present = [entry for entry in entries if entry is not NOT_APPLICABLE]
@@ -147,6 +153,6 @@ def annotated(table: Table, remarks: Iterable[str] = (), of_tasks: Container[str
             notes.append((_letter(len(notes) - len(table.notes)), note))
             blocks = [_marked(block, note, notes[-1][0], note in of_tasks) for block in blocks]
     if len(present) < len(entries):
-        whole.append("n/a: not applicable.")
+        whole.append(f"n/a: {why_absent}.")
     notes.sort(key=lambda note: not note[0])
     return replace(table, blocks=blocks, notes=[*notes, *(("", text) for text in (*whole, *remarks))])
