@@ -20,24 +20,40 @@ def _option(flag: str, metavar: str, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, show_default=False)
 
 
-CampaignName = Annotated[str, typer.Argument(metavar="CAMPAIGN", help="A campaign file, or a built-in name.")]
+CampaignName = Annotated[
+    str, typer.Argument(metavar="CAMPAIGN", help="A campaign's YAML file, or a name from `veilbench list campaigns`.")
+]
 Out = Annotated[Path | None, _option("--out", "DIR", "The output folder; by default runs/NAME.")]
-DataDir = Annotated[Path | None, _option("--data-dir", "DIR", "Datasets; by default $VEILBENCH_DATA, or your cache.")]
+DataDir = Annotated[
+    Path | None,
+    _option("--data-dir", "DIR", "The folder for datasets; by default $VEILBENCH_DATA, or your cache folder."),
+]
 Address = Annotated[
-    str | None, _option("--address", "ADDR", "A Ray cluster; by default $RAY_ADDRESS, or a private Ray.")
+    str | None,
+    _option("--address", "ADDR", "A Ray cluster's address; by default $RAY_ADDRESS, or else this machine alone."),
 ]
 TrackingUri = Annotated[
-    str | None, _option("--tracking-uri", "URI", "An MLflow server; by default a file in the folder.")
+    str | None, _option("--tracking-uri", "URI", "An MLflow server; by default mlflow.db in the output folder.")
 ]
-Set = Annotated[list[str] | None, _option("--set", "KEY=VALUE", "Replace a campaign key, as in train.epochs=5.")]
-Plugins = Annotated[list[Path] | None, _option("--plugin", "FILE", "Add a plugin file.")]
-Methods = Annotated[list[str] | None, _option("--method", "NAME", "Add a method.")]
-Profile = Annotated[str | None, _option("--profile", "NAME", "Apply one of the campaign's profiles.")]
-Shard = Annotated[str | None, _option("--shard", "I/N", "Only the I-th of N disjoint sets of tasks, from 0.")]
+Set = Annotated[
+    list[str] | None, _option("--set", "KEY=VALUE", "Override a campaign key, as in train.epochs=5. Repeatable.")
+]
+Plugins = Annotated[
+    list[Path] | None,
+    _option("--plugin", "FILE", "Load a .py file with your own methods, models or datasets. Repeatable."),
+]
+Methods = Annotated[list[str] | None, _option("--method", "NAME", "Add a method to those of the campaign. Repeatable.")]
+Profile = Annotated[
+    str | None, _option("--profile", "NAME", "Apply a named set of overrides from the campaign's `profiles`.")
+]
+Shard = Annotated[
+    str | None, _option("--shard", "I/N", "Split the tasks into N parts, and take only part I, counted from 0.")
+]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show Ray's and MLflow's own messages.")]
 
 
 def conclude(finished: "Finished") -> None:
+    """Print the tables and any faults, and exit: with 0 if every repeat is there, and otherwise with 1."""
     from veilbench.analysis.formats.terminal import show
     from veilbench.analysis.results.faults import fault_summary, faults
 
@@ -49,7 +65,7 @@ def conclude(finished: "Finished") -> None:
         say(f"To debug the first: {shlex.join(['veilbench', 'trial', str(finished.folder.path), key, '--pdb'])}")
     complete = finished.report.complete
     if not complete:
-        say("Some cells lack a repeat. Running the campaign again retries all but the diverged trials.", "yellow")
+        say("Some repeats are missing. Running the campaign again retries all but the diverged trials.", "yellow")
     say(str(finished.report.directory))
     raise typer.Exit(0 if complete else 1)
 
@@ -67,7 +83,7 @@ def run(
     verbose: Verbose = False,
     shard: Shard = None,
 ) -> None:
-    """Run a campaign and print its tables. Running it again resumes or extends it."""
+    """Train a campaign's methods on its tasks, and print the tables. Run it again to resume or extend it."""
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
     try:
         with quick_start(address), terminal.progress_bar() as watch:
@@ -100,7 +116,7 @@ def plan(
     verbose: Verbose = False,
     shard: Shard = None,
 ) -> None:
-    """Check a campaign, and list its trials, done and to do. Trains and downloads nothing."""
+    """Check a campaign, and count its trials (training runs), done and to do. Nothing is trained or downloaded."""
     from rich import box
     from rich.table import Column, Table
 
@@ -148,24 +164,34 @@ def plan(
 
 
 def report(
-    out: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")],
+    out: Annotated[Path, typer.Argument(metavar="DIR", help="A campaign's output folder.")],
     select: Annotated[
         Literal["estimate", "likelihood", "last", "oracle"] | None,
-        typer.Option(help="How the epoch is chosen; by default as the campaign did."),
+        typer.Option(
+            help="Which epoch to report: that with the best accuracy (estimate) or likelihood on held-out weak labels,"
+            " the last, or that with the best test accuracy (oracle, which is optimistic). By default the campaign's."
+        ),
     ] = None,
     test: Annotated[
-        Literal["paired", "welch"] | None, typer.Option(help="The t-test; by default the campaign's, or paired.")
+        Literal["paired", "welch"] | None,
+        typer.Option(help="The t-test that compares methods over seeds; by default the campaign's, or paired."),
     ] = None,
     correction: Annotated[
         Literal["holm", "best", "none"] | None,
-        typer.Option(help="holm tests all pairs; best asks who could be the best. By default the campaign's, or holm."),
+        typer.Option(
+            help="The correction for multiple comparisons: holm adjusts over all pairs of methods, and best keeps every"
+            " method that could be the best. By default the campaign's, or holm."
+        ),
     ] = None,
     alpha: Annotated[
         float | None, typer.Option(help="The significance level; by default the campaign's, or 0.05.")
     ] = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Rebuild tables, figures and MLflow from a folder's records. Another view goes under views/."""
+    """Rebuild an output folder's tables, figures and MLflow runs from its recorded trials.
+
+    Nothing is trained. A report with other options than the campaign's is written under DIR/views/.
+    """
     from veilbench.analysis.results.view import View
     from veilbench.workflow.reporting import rebuild
 

@@ -17,7 +17,7 @@ def _count(number: int, noun: str) -> str:
 
 
 def check(plugin: Annotated[Path, typer.Argument(help="A plugin's .py file.", metavar="PLUGIN.py")]) -> None:
-    """Try a plugin on toy problems, and explain what is wrong. Exits 1 if it does not work."""
+    """Test a plugin (a method, dataset, model, setting or metric) on toy problems. Exits 1 if it does not work."""
     from veilbench.checking.plugin import check_plugin
 
     levels = []

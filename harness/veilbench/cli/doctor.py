@@ -44,7 +44,7 @@ def doctor(
     address: Address = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object, for programs.")] = False,
 ) -> None:
-    """Check each node, with a real training step on each GPU. Exits 1 on a fault."""
+    """Check that this machine, or each node of a Ray cluster, can train on its CPU or GPUs. Exits 1 if one cannot."""
     from veilbench.workflow import doctor
 
     log.setLevel(logging.ERROR if as_json else logging.INFO)

@@ -25,13 +25,16 @@ To run it on a cluster, fill in the capitals in cluster.yaml, and in that folder
 
 def init(
     name: Annotated[str, typer.Argument(help="A built-in campaign; see `veilbench list campaigns`.")],
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write the files in.")],
     cluster: Annotated[
         Literal["ssh", "aws", "gcp", "slurm"],
-        typer.Option(help="Your own machines, autoscaling GPU nodes in a cloud, or a Slurm job array."),
+        typer.Option(help="Where it will run: your own machines (ssh), cloud GPU nodes (aws, gcp), or Slurm."),
     ] = "ssh",
 ) -> None:
-    """Copy a built-in campaign to DIR/campaign.yaml, with the files that send it to a cluster. Never overwrites."""
+    """Copy a built-in campaign to DIR/campaign.yaml for editing, with the files to run it on a cluster.
+
+    No existing file is overwritten.
+    """
     from veilbench.workflow.starter import write_starter
 
     for path in write_starter(name, folder, cluster):

@@ -36,8 +36,10 @@ def _components(kind: Kind) -> Iterator[tuple[str, str]]:
         yield name, "\n".join(lines).replace('"', "")
 
 
-def list_(kind: Annotated[Kind, typer.Argument(metavar="methods|datasets|models|settings|metrics|campaigns")]) -> None:
-    """List what a campaign can name, with each one's options and their defaults."""
+def list_(
+    kind: Annotated[Kind, typer.Argument(metavar="KIND", help="What to list.")],
+) -> None:
+    """List the methods, datasets, models, settings, metrics or built-in campaigns, with options and defaults."""
     from rich.table import Column, Table
 
     table = Table(Column(style="bold", no_wrap=True), Column(), box=None, show_header=False, pad_edge=False)

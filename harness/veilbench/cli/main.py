@@ -33,7 +33,7 @@ def _version(asked: bool) -> None:
 def _veilbench(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
 ) -> None:
-    """Benchmark learning when one class is never labelled. Start with `veilbench run quickstart`."""
+    """Benchmark weak-label methods where one class is never labelled. Start with `veilbench run quickstart`."""
     terminal.show_messages()
 
 

@@ -8,20 +8,28 @@ import typer
 
 def predict(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The output folder of a run that kept its models.")],
-    items: Annotated[Path, typer.Argument(metavar="INPUT", help="A table, images or arrays, like the training data.")],
-    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
-    method: Annotated[str | None, typer.Option(help="A method's label. Default: the campaign's first.")] = None,
-    task: Annotated[str | None, typer.Option(help="A task's name, if there are several.")] = None,
-    repeat: Annotated[int, typer.Option(help="Which repeat's model, under `keep_models: all`.")] = 0,
-    plugin: Annotated[list[Path] | None, typer.Option(help="The file that defines a method of your own.")] = None,
-    id_column: Annotated[str | None, typer.Option("--id", help="A table's column of ids.")] = None,
+    items: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="The items: a table, images or arrays, as in training.")
+    ],
+    out: Annotated[Path, typer.Option(help="The CSV file to write the predictions to.")],
+    method: Annotated[
+        str | None, typer.Option(help="Which method's model to use; by default the campaign's first.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(help="Which task's model to use, if the campaign has several.")] = None,
+    repeat: Annotated[int, typer.Option(help="Which repeat's model to use. Above 0, it needs `keep_models: all`.")] = 0,
+    plugin: Annotated[
+        list[Path] | None, typer.Option(help="The plugin file, if the method or the model is your own.")
+    ] = None,
+    id_column: Annotated[str | None, typer.Option("--id", help="The table's column that identifies each row.")] = None,
     sheet: Annotated[str | None, typer.Option(help="Which sheet of an .xlsx workbook to read.")] = None,
-    decimal: Annotated[str | None, typer.Option(help="A table's decimal mark, where it is ambiguous.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="A table's encoding, where the guess is wrong.")] = None,
-    delimiter: Annotated[str | None, typer.Option(help="A table's delimiter, if it is an unusual one.")] = None,
-    skip_rows: Annotated[int, typer.Option(help="Rows to pass over below a table's header.")] = 0,
+    decimal: Annotated[str | None, typer.Option(help="The table's decimal mark, if it is ambiguous.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The table's text encoding, if it is detected wrongly.")] = None,
+    delimiter: Annotated[
+        str | None, typer.Option(help="The table's column delimiter, if it is an unusual one.")
+    ] = None,
+    skip_rows: Annotated[int, typer.Option(help="How many rows to skip below the table's header.")] = 0,
 ) -> None:
-    """Classify new items with a kept model."""
+    """Classify new items with a model that a run has saved (see the campaign key `keep_models`)."""
     from veilbench.inference.classifier import load_model
     from veilbench.inference.predictions import check_destination, save_predictions
 

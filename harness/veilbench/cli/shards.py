@@ -17,7 +17,7 @@ def fetch(
     methods: Methods = None,
     profile: Profile = None,
 ) -> None:
-    """Download what a campaign needs, for nodes with no network. Trains nothing."""
+    """Download a campaign's datasets and pretrained networks, so that it can run with no network access."""
     from veilbench.workflow import fetching
 
     names = fetching.fetch(
@@ -28,10 +28,10 @@ def fetch(
 
 def merge(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Output folders of one campaign.")],
-    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The merged folder.")],
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write the merged results to.")],
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Make one output folder from shards, or from colleagues' runs of one campaign. Trains nothing."""
+    """Merge the output folders of a campaign's shards, or of several runs of it, into one. Nothing is trained."""
     from veilbench.workflow.merging import combine
 
     conclude(combine(folders, out, tracking_uri))

@@ -15,9 +15,12 @@ if TYPE_CHECKING:
     from veilbench.survey.auditing import Audit, Estimate, Scenario
     from veilbench.survey.planning import Design
 
-app = typer.Typer(help="Plan, ask and audit a real survey with concealed labels.", no_args_is_help=True)
+app = typer.Typer(
+    help="Run a real survey with concealed labels: plan it, write its sheet, and audit the answers.",
+    no_args_is_help=True,
+)
 
-Classes = Annotated[str, typer.Option(help="The ordinary classes, as A,B,C. Leave out the hidden one.")]
+Classes = Annotated[str, typer.Option(help="The classes that may be shown, as A,B,C. Leave out the hidden one.")]
 Worksheet = Annotated[str | None, typer.Option(help="Which sheet of an .xlsx workbook to read.")]
 Denial = Annotated[
     float, typer.Option(help='The share of the hidden class who pick a shown label instead of "none", such as 0.1.')
@@ -27,7 +30,7 @@ Reticence = Annotated[
 ]
 
 _EXAMPLE_DENIAL = 0.1
-"""What `plan` advises on when it is given no rate."""
+"""The rate of denial that the advice of `plan` assumes when --denial is not given."""
 
 
 def _classes(text: str) -> list[str]:
@@ -92,12 +95,14 @@ def _advice(known: int, prevalence: float, denial: float, reticence: float) -> s
 @app.command()
 def plan(
     classes: Classes,
-    respondents: Annotated[int, typer.Option(help="How many will answer.")],
-    prevalence: Annotated[float, typer.Option(help="Your guess at the hidden class's share, such as 0.1.")],
+    respondents: Annotated[int, typer.Option(help="How many people will answer.")],
+    prevalence: Annotated[
+        float, typer.Option(help="Your guess at the share of people in the hidden class, such as 0.1.")
+    ],
     denial: Denial = 0.0,
     reticence: Reticence = 0.0,
 ) -> None:
-    """Show, for each number of shown labels, how precise the survey is and how much an answer discloses."""
+    """For each number of shown labels, print how precise the survey would be and how much an answer would disclose."""
     from veilbench.survey.honesty import Answering
     from veilbench.survey.planning import designs
 
@@ -132,8 +137,8 @@ def ask(
     classes: Classes,
     shown: Annotated[int, typer.Option(help="How many labels each person is shown (L).")],
     out: Annotated[Path, typer.Option(help="The sheet to write, as CSV. It must not exist.")],
-    id_column: Annotated[str, typer.Option("--id", help="The table's column of ids.")] = "id",
-    seed: Annotated[int, typer.Option(help="The same seed and table give the same sheet.")] = 0,
+    id_column: Annotated[str, typer.Option("--id", help="The table's column that identifies each person.")] = "id",
+    seed: Annotated[int, typer.Option(help="The random seed. The same seed and people give the same sheet.")] = 0,
     sheet: Worksheet = None,
 ) -> None:
     """Write a sheet with the labels to show each person, and an empty column for the answers."""
@@ -174,15 +179,17 @@ def _print_by_denial(found: "Audit") -> None:
 
 @app.command()
 def audit(
-    answers: Annotated[Path, typer.Argument(metavar="SHEET", help="The sheet, with its answers filled in.")],
+    answers: Annotated[
+        Path, typer.Argument(metavar="SHEET", help="The sheet from `survey ask`, with its answers filled in.")
+    ],
     classes: Classes,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with shares as fractions.")] = False,
-    id_column: Annotated[str, typer.Option("--id", help="The column of ids, if it is not `id`.")] = "id",
+    id_column: Annotated[str, typer.Option("--id", help="The sheet's column that identifies each person.")] = "id",
     sheet: Worksheet = None,
     denial: Denial = 0.0,
     reticence: Reticence = 0.0,
 ) -> None:
-    """Check the answers, and estimate each class's share, how denial would move it, and what an answer disclosed."""
+    """Check a survey's answers, and estimate each class's share, the effect of denial, and what an answer disclosed."""
     from veilbench.core.messages import log
     from veilbench.data.answers import read_sheet
     from veilbench.survey import auditing

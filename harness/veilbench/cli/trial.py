@@ -11,14 +11,21 @@ from veilbench.core.errors import CampaignError
 
 def trial(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A campaign's output folder.")],
-    key: Annotated[str, typer.Argument(metavar="KEY", help="The trial's key in results.csv, or the start of it.")],
+    key: Annotated[
+        str, typer.Argument(metavar="KEY", help="The trial's key (column `trial` of results.csv), or its start.")
+    ],
     pdb: Annotated[
         bool, typer.Option("--pdb", help="Open the debugger at an error, or at a diverged trial's first NaN gradient.")
     ] = False,
-    plugin: Annotated[list[Path] | None, typer.Option(help="The plugin files, if they have moved.")] = None,
-    data_dir: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the datasets are.")] = None,
+    plugin: Annotated[
+        list[Path] | None, typer.Option(help="A plugin file of the run, if it has moved. Repeatable.")
+    ] = None,
+    data_dir: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The folder for datasets; by default $VEILBENCH_DATA, or your cache folder."),
+    ] = None,
 ) -> None:
-    """Train one recorded trial again in this process, with its full traceback. It writes nothing."""
+    """Train one recorded trial again in this process, to debug it with a full traceback. Nothing is written."""
     from veilbench.workflow.replaying import replay
 
     try:

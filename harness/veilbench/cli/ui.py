@@ -11,7 +11,10 @@ _HINT = 'The link opens the first task\'s ranking. Press "Override saved view" t
 def ui(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A campaign's output folder.")],
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, metavar="N", help="By default, the first free one from 5000.")
+        int | None,
+        typer.Option(
+            min=0, max=65535, metavar="N", help="The port to serve on; by default the first free one from 5000."
+        ),
     ] = None,
 ) -> None:
     """Explore a campaign's trials, curves and tables in the MLflow UI, on this machine only."""
