@@ -20,6 +20,7 @@ def refuse(message):
 
 
 def check_quoting(arguments):
+    """Exit with advice if a --set value has an open bracket, as when `ray submit` has split it at a space."""
     for flag, value in zip(["", *arguments], arguments):  # noqa: B905 (the head's Python may be an old one)
         is_setting = flag == "--set" or value.startswith("--set=")
         if is_setting and (value.count("[") > value.count("]") or value.count("{") > value.count("}")):
@@ -30,7 +31,7 @@ def check_quoting(arguments):
 
 
 def enter_upload():
-    """`ray submit` runs this file in the head's home, and uploads nothing else."""
+    """Change to the uploaded folder, if `ray submit` started this file in the head node's home folder."""
     home, upload = Path.home(), Path(UPLOAD).expanduser()
     if upload.is_dir() and home.samefile("."):
         os.chdir(upload)

@@ -5,7 +5,7 @@ from veilbench import Batch, Method, binary_loss, one_versus_rest, register
 
 @register("area")
 class AREA(Method):
-    """The Alternative Risk EstimAtor (Shu et al. 2020): a counterpart of `urea`, with no negative term; hinge loss."""
+    """The Alternative Risk EstimAtor (Shu et al. 2020): like `urea`, but with no negative term; hinge loss."""
 
     needs = ("ordinary",)
     citation = """@inproceedings{shu2020multiclass,

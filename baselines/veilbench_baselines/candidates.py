@@ -7,10 +7,10 @@ from veilbench_baselines.excluded import left_open, log_complement
 
 
 class CandidateSets(ClosedSet):
-    """A partial-label method: an item's candidates are the classes that its weak label leaves possible.
+    """The base of partial-label methods: an item's candidates are the classes that its weak label leaves possible.
 
-    Where labels are shown, "none" leaves the hidden class possible, so it learns every class from every item.
-    Otherwise it is a closed-set method, which may have a gate.
+    With concealed labels, "none" leaves the hidden class possible, so the method learns every class from every item.
+    With complementary labels it is a closed-set method, which may have a gate.
     """
 
     needs = ("shown", "complementary")
@@ -18,7 +18,7 @@ class CandidateSets(ClosedSet):
     view: Augment = "strong"
 
     def candidate_step(self, step: Step, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The loss, and all the scores of the trial's own view."""
+        """The loss, and the scores of `step.inputs()` for all outputs, which the gate needs."""
         raise NotImplementedError
 
     def training_step(self, step: Step, batch: Batch) -> Tensor | Objective:
@@ -36,14 +36,14 @@ class CandidateSets(ClosedSet):
 
 
 def classes(context: Context) -> int:
-    """How many of the scores it learns."""
+    """How many classes the method learns: all of them with concealed labels, and otherwise the known ones."""
     return context.outputs if context.shown else context.known
 
 
 def candidates(batch: Batch) -> Tensor:
-    """[items, classes], with every answer taken at its word.
+    """[items, classes]: a mask of the classes that each item could be, if every answer is true.
 
-    The classes with q > 0 would not do: noise leaves them all possible, and denial the hidden one for every item.
+    `batch.likelihood > 0` would not do: with noise it holds every class, and with denial always the hidden one.
     """
     if not batch.shown:
         return left_open(batch)
@@ -55,7 +55,7 @@ def candidates(batch: Batch) -> Tensor:
 
 
 def learnt_from(batch: Batch) -> Tensor:
-    """[items]: a mask."""
+    """[items]: a mask of the items to learn from: all with concealed labels, and otherwise the labelled ones."""
     return batch.in_p | bool(batch.shown)
 
 
@@ -65,10 +65,10 @@ def among(logits: Tensor, allowed: Tensor) -> Tensor:
 
 
 def consistency(target: Tensor, scores: Tensor, batch: Batch) -> Tensor:
-    """The mean of KL(target ‖ softmax(scores))."""
+    """The mean of KL(target ‖ softmax(scores)) over the items to learn from."""
     return masked_mean((torch.xlogy(target, target) - target * scores.log_softmax(1)).sum(1), learnt_from(batch))
 
 
 def exclusion(scores: Tensor, batch: Batch) -> Tensor:
-    """The mean of −Σ log(1 − p_k) over the classes k that are no candidates."""
+    """The mean over those items of −Σ log(1 − p_k), summed over the classes k that are not candidates."""
     return -masked_mean(torch.where(candidates(batch), 0, log_complement(scores)).sum(1), learnt_from(batch))

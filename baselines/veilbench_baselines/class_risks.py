@@ -18,7 +18,7 @@ class ClassRisks(ClosedSet):
 }"""
 
     def risks(self, known_scores: Tensor, batch: Batch) -> Tensor:
-        """[known]: r_k. An item counts once for each of its labels."""
+        """[known]: each class's part of the unbiased risk. An item counts once for each of its labels."""
         assert batch.state is not None
         groups, losses = batch.excluded, class_losses(known_scores, "cross-entropy")
         # π_j·M_j[ℓ(f, k)] at [j, k]. The batch's own shares would keep some risk negative in nearly every step.

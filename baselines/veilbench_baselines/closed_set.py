@@ -7,10 +7,11 @@ from veilbench import Batch, Context, LabelKind, Method, Objective, ascend, bina
 
 
 class ClosedSet(Method):
-    """A complementary-label method that knows of no hidden class: it uses P and the known classes' scores alone.
+    """The base of complementary-label methods that use only the labelled items and the known classes' scores.
 
-    With `gate: true` the hidden class's score is trained beside it, as a non-negative PU classifier. With `gate: auto`
-    that is done on the tasks that have an augmented class, so one entry serves a campaign of several kinds of task.
+    Such a method cannot predict a hidden class. `gate: true` lets it: the last score is then trained too, as a
+    non-negative positive-unlabelled (PU) classifier of hidden against known. `gate: auto` does that only on tasks with
+    an augmented class, so one entry serves a campaign with several kinds of task.
     """
 
     needs: ClassVar[tuple[LabelKind, ...]] = ("complementary",)
@@ -22,12 +23,14 @@ class ClosedSet(Method):
         return context.has_hidden and not context.shown if self.gate == "auto" else bool(self.gate)
 
     def closed_objective(self, known_scores: Tensor, batch: Batch) -> Tensor | Objective:
+        """The method's own loss, from the known classes' scores [items, known]."""
         raise NotImplementedError
 
     def objective(self, scores: Tensor, batch: Batch) -> Tensor | Objective:
         return self._gated(self.closed_objective(scores[:, : batch.known], batch), scores, batch)
 
     def _gated(self, closed: Tensor | Objective, scores: Tensor, batch: Batch) -> Tensor | Objective:
+        """The loss `closed`, plus the gate's loss if there is a gate."""
         if not self._has_gate(batch):
             return closed
         minimise, risk = closed if isinstance(closed, Objective) else (closed, closed)

@@ -6,8 +6,9 @@ from torch import Tensor
 from veilbench import Batch, Method, Objective, ascend, hidden_risk, mae, register
 
 TAU = 0.5
+"""The threshold τ: an item with g > τ is taken to be of a known class."""
 CONFIDENT = 5.0
-"""The least median logit of the items taken for known: g = 0.993."""
+"""The first stage's logits are scaled until the known items' median is at least this, which is g = 0.993."""
 
 
 def confidence(scores: Tensor | None) -> Tensor:
@@ -51,7 +52,7 @@ class CoMPU(Method):
         return Confidence(rate=self.stage1_lr)
 
     def initial_state(self, batch: Batch) -> Tensor:
-        """The first stage's logits, shifted so that a share θ has g > τ, and stretched until that share is confident.
+        """The first stage's logits, shifted so that a share θ has g > τ, and scaled so that this share is confident.
 
         Where g stays near τ, the second stage gains more by calling every item hidden than by learning the classes.
         """

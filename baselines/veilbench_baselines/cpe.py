@@ -9,7 +9,7 @@ from veilbench_baselines.excluded import forward_loss, or_uniform
 
 
 class Adjustment(nn.Module):
-    """A trained transition matrix. It starts as the told one, keeps its zeros, and decays towards it."""
+    """A trainable transition matrix. It starts as the task's given matrix, keeps its zeros, and decays towards it."""
 
     def __init__(self, known: int) -> None:
         super().__init__()
@@ -23,7 +23,7 @@ class Adjustment(nn.Module):
 class CPE(ClosedSet):
     """Complementary Probability Estimates, decoded to the nearest row of the transition matrix T (Lin and Lin 2023).
 
-    The estimate is p itself (`i`), pT (`f`), or pT with T trained too (`t`).
+    `variant` chooses the estimate: the softmax p itself (`i`), pT (`f`), or pT with T trained too (`t`).
     """
 
     citation = """@inproceedings{lin2023reduction,

@@ -6,7 +6,7 @@ from veilbench_baselines.ordinary_labels import OrdinaryLabels
 
 @register("eulac")
 class EULAC(OrdinaryLabels):
-    """Exploiting Unlabelled data for Learning with Augmented Classes (Zhang et al. 2020): A + N, square loss."""
+    """Exploiting Unlabelled data for Learning with Augmented Classes (Zhang et al. 2020), with the square loss."""
 
     citation = """@inproceedings{zhang2020augmented,
   author = {Yu-Jie Zhang and Peng Zhao and Lanjihong Ma and Zhi-Hua Zhou},

@@ -1,4 +1,4 @@
-"""What several methods make of an item's complementary labels."""
+"""Functions of complementary labels that several baselines share."""
 
 import torch
 from torch import Tensor, inf
@@ -7,13 +7,13 @@ from veilbench import Batch
 
 
 def left_open(batch: Batch) -> Tensor:
-    """[items, known]: the classes that no label names. Where wrong labels name them all, the least often named."""
+    """[items, known]: a mask of the classes that no label rules out or, if all are named, the least often named."""
     counts = batch.excluded
     return counts == counts.amin(1, keepdim=True)
 
 
 def log_complement(scores: Tensor) -> Tensor:
-    """[items, classes]: log(1 − p)."""
+    """[items, classes]: log(1 − p) for the softmax p, computed stably."""
     top = scores.argmax(1, keepdim=True) == torch.arange(scores.shape[1], device=scores.device)
     # Only the likeliest class's p can round to 1.
     others = scores.log_softmax(1).masked_fill(top, -inf)
@@ -21,7 +21,7 @@ def log_complement(scores: Tensor) -> Tensor:
 
 
 def or_uniform(transition: Tensor | None, known_scores: Tensor) -> Tensor:
-    """T, in the scores' type and on their device. Labels of which nothing was told are taken for uniform."""
+    """The transition matrix, or the uniform one if it is None, in the scores' dtype and on their device."""
     known = known_scores.shape[1]
     if transition is None:
         transition = (1 - torch.eye(known, device=known_scores.device)) / (known - 1)
@@ -29,5 +29,5 @@ def or_uniform(transition: Tensor | None, known_scores: Tensor) -> Tensor:
 
 
 def forward_loss(known_scores: Tensor, transition: Tensor, batch: Batch) -> Tensor:
-    """E_P[−log (pT)[ȳ]]."""
+    """Forward correction: the mean of −log (pT)[ȳ], for the softmax p and the complementary labels ȳ."""
     return -batch.mean_p(batch.at_excluded((known_scores.softmax(1) @ transition + 1e-6).log()))

@@ -7,7 +7,7 @@ from veilbench_baselines.excluded import forward_loss, or_uniform
 
 @register("fwd")
 class FWD(ClosedSet):
-    """ForWarD correction: −log (pT)[ȳ], with the transition matrix T that it is told (Yu et al. 2018)."""
+    """ForWarD correction: cross-entropy on the complementary label, through the transition matrix (Yu et al. 2018)."""
 
     citation = """@inproceedings{yu2018biased,
   author = {Xiyu Yu and Tongliang Liu and Mingming Gong and Dacheng Tao},

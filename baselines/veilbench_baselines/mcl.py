@@ -9,7 +9,7 @@ from veilbench_baselines.excluded import left_open
 
 @register("mcl")
 class MCL(ClosedSet):
-    """Multiple Complementary Labels: raises u, the probability outside all of an item's labels (Feng et al. 2020)."""
+    """Multiple Complementary Labels: raises the probability of the classes that no label names (Feng et al. 2020)."""
 
     citation = """@inproceedings{feng2020multiple,
   author = {Lei Feng and Takuo Kaneko and Bo Han and Gang Niu and Bo An and Masashi Sugiyama},

@@ -5,7 +5,10 @@ from veilbench import Batch, Method, Objective, ascend, hidden_risk, known_risk,
 
 @register("mpu")
 class MPU(Method):
-    """Multi-Positive and Unlabelled learning (Xu et al. 2017), as the Conf-MPU authors run it: A + [N] with ascent."""
+    """Multi-Positive and Unlabelled learning (Xu et al. 2017), with gradient ascent on a negative hidden-class risk.
+
+    That, and the mean absolute error as its loss, are how the Conf-MPU authors run it.
+    """
 
     needs = ("ordinary",)
     citation = """@inproceedings{xu2017multipositive,

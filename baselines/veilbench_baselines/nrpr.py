@@ -7,7 +7,7 @@ from veilbench import Batch, Method, gce, hidden_risk, known_risk, register
 
 
 class Penalised(Method):
-    """A method that adds λ·max(0, −N)^t to the risk, where λ is `penalty` and t is `power`."""
+    """The base of methods that add penalty·max(0, −N)^power to the risk, where N is `hidden_risk`."""
 
     penalty: NonNegativeFloat = 1.0
     power: Annotated[float, Field(ge=1)] = 2.0
@@ -19,7 +19,7 @@ class Penalised(Method):
 
 @register("nrpr")
 class NRPR(Penalised):
-    """A penalty on negative risk (Shu et al. 2023): A + N + λ·max(0, −N)^t, with generalised cross-entropy."""
+    """Unbiased risk with generalised cross-entropy, and a penalty on negative hidden-class risk (Shu et al. 2023)."""
 
     needs = ("ordinary", "complementary")
     citation = """@inproceedings{shu2023generalized,

@@ -4,12 +4,12 @@ from veilbench import Batch, Method, hidden_risk
 
 
 class OrdinaryLabels(Method):
-    """A method for ordinary labels. Given complementary ones it takes them as true, as in the CLLAC paper."""
+    """The base of methods for ordinary labels. They read a complementary label as the class, as in the CLLAC paper."""
 
     needs = ("ordinary", "complementary")
 
     def risk(self, losses: Tensor, batch: Batch) -> Tensor:
-        """A + N, with every answer read as the item's class."""
+        """The known classes' risk plus the hidden class's, with every answer read as the item's class."""
         labelled = batch.at_excluded(losses) if batch.complementary else batch.at_answer(losses)
         return batch.theta * batch.mean_p(labelled) + hidden_risk(losses, batch)
 

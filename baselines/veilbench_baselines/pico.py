@@ -24,7 +24,7 @@ class Memory(nn.Module):
 
     @torch.no_grad()
     def add(self, queries: Tensor, keys: Tensor, labels: Tensor) -> None:
-        """Each query in turn moves its class's prototype, here in one product."""
+        """Move each prototype towards its class's queries, as if one query at a time, and queue the keys."""
         members = self._members(labels)
         shares = (1 - _PROTOTYPE_DECAY) * members * _PROTOTYPE_DECAY ** (members.sum(0) - members.cumsum(0))
         self.prototypes = normalize(_PROTOTYPE_DECAY ** members.sum(0)[:, None] * self.prototypes + shares.T @ queries)
@@ -32,7 +32,10 @@ class Memory(nn.Module):
         self.labels = torch.cat([labels, self.labels])[: len(self.labels)]
 
     def contrast(self, queries: Tensor, keys: Tensor, labels: Tensor, *, warm: bool) -> Tensor:
-        """[items]. Positives are all of the same predicted class or, before that can be trusted, the item's own key."""
+        """[items]: the contrastive loss.
+
+        An item's positives are all of the same predicted class if `warm`, and before that only its own key.
+        """
         own, scaled = torch.eye(len(labels), dtype=torch.bool, device=labels.device), queries / _TEMPERATURE
         near = scaled @ torch.cat([queries, keys]).T
         own_key = torch.cat([torch.zeros_like(own), own], 1)

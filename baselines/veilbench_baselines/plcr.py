@@ -10,7 +10,8 @@ from veilbench_baselines.candidates import CandidateSets, among, candidates, cla
 class PLCR(CandidateSets):
     """Partial-Label learning with Consistency Regularisation (Wu, Wang and Zhang 2022).
 
-    Three views are drawn towards the item's state: their geometric mean among the candidates, when it last came.
+    The predictions for three views of an item are drawn towards its state, which is their geometric mean over the
+    candidates in the previous epoch.
     """
 
     citation = """@inproceedings{wu2022revisiting,

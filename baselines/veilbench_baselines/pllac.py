@@ -7,9 +7,9 @@ from veilbench_baselines.nrpr import Penalised
 
 @register("pllac")
 class PLLAC(Penalised):
-    """Partial Label Learning with Augmented Classes (Hu et al. 2024); the candidates are the classes left open.
+    """Partial Label Learning with Augmented Classes (Hu et al. 2024), on the classes that no label rules out.
 
-    The state is each item's confidence in its candidates.
+    The state is each item's confidence in those candidates.
     """
 
     needs = ("complementary",)

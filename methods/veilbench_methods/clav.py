@@ -4,6 +4,6 @@ from veilbench_methods.clf import CLF
 
 @register("clav")
 class CLAV(CLF):
-    """Concealed Labels with the Absolute Value: A' + |N'| (Li, Wei, Ying, Sun and Xu 2024)."""
+    """Concealed Labels with the Absolute Value of the hidden class's risk (Li, Wei, Ying, Sun and Xu 2024)."""
 
     correction = "abs"

@@ -6,7 +6,7 @@ from veilbench_methods.clf import CLF
 
 @register("clce")
 class CLCE(CLF):
-    """Concealed Labels with Cross-Entropy: A' + N' (Li, Wei, Ying, Sun and Xu 2024)."""
+    """Concealed Labels with Cross-Entropy, and no correction of negative risk (Li, Wei, Ying, Sun and Xu 2024)."""
 
     loss: Loss = "cross-entropy"
 

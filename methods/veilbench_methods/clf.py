@@ -7,10 +7,10 @@ from veilbench import Batch, Correction, Loss, Method, class_losses, correct, ma
 
 @register("clf")
 class CLF(Method):
-    """Concealed Labels, Free of correction: A' + N' (Li, Wei, Ying, Sun and Xu 2024).
+    """Concealed Labels, Free of correction: the hidden class's risk may go negative (Li, Wei, Ying, Sun and Xu 2024).
 
-    The paper averages within the labelled and the "none" items, which over-weights the labelled ones.
-    `unbiased: true` divides by all items instead, which gives the supervised risk in expectation.
+    The paper averages within the labelled and the "none" items, which over-weights the labelled ones. `unbiased: true`
+    divides by all items instead, which gives the supervised risk in expectation.
     """
 
     needs = ("shown",)

@@ -4,6 +4,6 @@ from veilbench_methods.clf import CLF
 
 @register("clmo")
 class CLMO(CLF):
-    """Concealed Labels with the Max Operator: A' + max(0, N') (Li, Wei, Ying, Sun and Xu 2024)."""
+    """Concealed Labels with the Max Operator: clips the hidden class's risk at 0 (Li, Wei, Ying, Sun and Xu 2024)."""
 
     correction = "max"

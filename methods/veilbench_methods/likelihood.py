@@ -5,9 +5,10 @@ from veilbench import Batch, Context, Method, negative_log_likelihood, register
 
 @register("likelihood")
 class Likelihood(Method):
-    """The negative log-likelihood of what was recorded: forward correction (Patrini et al. 2017; Yu et al. 2018).
+    """The negative log-likelihood of the weak labels: forward correction (Patrini et al. 2017; Yu et al. 2018).
 
-    It is bounded below, so there is no negative risk to overfit, and it uses the shown set, which the papers discard.
+    It is bounded below, so there is no negative risk to overfit. It also uses which labels were shown, which the papers
+    discard.
     """
 
     needs = ("any",)

@@ -7,9 +7,9 @@ from veilbench_methods.likelihood import Likelihood
 
 @register("likelihood-views")
 class LikelihoodViews(Likelihood):
-    """The likelihood on two views of each item, with the second drawn towards the class's posterior under the first.
+    """`likelihood` on two views of each item, with the second view trained towards the first one's class posterior.
 
-    The posterior takes in the weak label through q, so the one formula serves every setting.
+    The posterior takes in the weak label through `batch.likelihood`, so one formula serves every setting.
     """
 
     weight: NonNegativeFloat = 1.0

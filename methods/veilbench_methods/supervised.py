@@ -5,7 +5,7 @@ from veilbench import Batch, Context, Method, class_losses, register, weighted_r
 
 @register("supervised")
 class Supervised(Method):
-    """Cross-entropy on the true labels of the items that the others train on: the ceiling, not a competitor."""
+    """Cross-entropy on the true labels of the items that the others train on: an upper bound, not a competitor."""
 
     needs = ("any",)
     needs_true_labels = True

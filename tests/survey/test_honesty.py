@@ -11,7 +11,7 @@ from veilbench.core.seeds import Streams
 from veilbench.data.dataset import Answers
 from veilbench.settings.concealed import Concealed
 from veilbench.survey.auditing import audit
-from veilbench.survey.planning import designs, disclosure, labels_to_show
+from veilbench.survey.planning import designs, labels_to_show
 
 NAMES = "ABCDEFGHI"
 MEMBERS = [0] * 4 + [1] * 3 + [2] * 2 + [3]
@@ -64,7 +64,6 @@ def test_every_figure_is_exact_on_a_whole_population(shown, denial, reticence):
     design = designs(3, 500, 0.1, **rates)[shown - 1]
     assert design.labelled == pytest.approx((~none).mean())
     assert (design.disclosure, design.label_disclosure) == pytest.approx((given_none, given_label))
-    assert disclosure(0.1, shown, 3, **rates) == design.disclosure
     assert 0.1 * design.signal == pytest.approx(ignoring.hidden_share.estimate)
     gap = abs(none[hidden].mean() - none[~hidden].mean())
     assert design.margin == pytest.approx(stats.norm.ppf(0.975) * none.std() / gap / 500**0.5)

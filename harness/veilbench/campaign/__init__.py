@@ -1,1 +1,1 @@
-"""A campaign file to cells, and the output folder that holds their records."""
+"""Reading and checking a campaign file. The result is its cells: one for each method on each task."""

@@ -31,7 +31,7 @@ def _cause_and_mend(cell: Cell, loaded: Dataset) -> str:
 
 
 def warn_of_idle_augment(cells: Iterable[Cell], drafts: Mapping[str, TaskDraft], loader: Loader) -> None:
-    """Once for each task and cause. `drafts` are by the task's name."""
+    """Warn where `augment` is asked for but does nothing, once for each task and cause. `drafts` are by task name."""
     idle: dict[tuple[str, str], set[str]] = {}
     for cell in cells:
         asked = set(cell.search.extremes("augment") or [cell.train.augment]) - {"none"}

@@ -13,7 +13,14 @@ from veilbench.campaign.names import variant_label
 from veilbench.campaign.overrides import entries, expanded
 from veilbench.campaign.resolved import Cell, Task
 from veilbench.campaign.schema import Labelled
-from veilbench.campaign.search import DEFAULT_RATES, Search, Strategy, is_range, read_search, with_hyperparameters
+from veilbench.campaign.search import (
+    DEFAULT_LEARNING_RATES,
+    Search,
+    Strategy,
+    is_range,
+    read_search,
+    with_hyperparameters,
+)
 from veilbench.campaign.tasks import TaskDraft, model_keys, read_model, task_model
 from veilbench.campaign.validation import blamed, build, check_keys, named
 from veilbench.core.errors import CampaignError
@@ -26,23 +33,27 @@ from veilbench.training.spec import Train
 
 _COMMON_KEYS = ("name", "label", "model", "train", "search")
 _MUON_MENDED = " muon by use"
-"""In the key, where release 0.1.0 took the wrong layer of a plugin's network for its first or last."""
+"""Added to a trial's key where release 0.1.0's Muon took the wrong layer of a network for its first or last."""
 
 
 @dataclass(frozen=True)
 class MethodEntry:
+    """One method of the campaign, after `each` is expanded."""
+
     values: Map
     label: str
     method: Method
     variant_of: str
+    """The label of the entry that `each` expanded into this one; empty without `each`."""
     varied: dict[str, Any]
+    """The values that `each` gave, by key."""
 
     def fits(self, task: TaskDraft) -> bool:
         return fits(type(self.method), type(task.setting))
 
 
 def _first_searched(cls: type[Method], values: Map, searched: Map) -> Map:
-    """A stand-in for each option that has no default and is searched."""
+    """The first searched value of each option that has no default, so that the method can be built at all."""
     stand_ins = Map(values.place)
     for key, field in cls.model_fields.items():
         if field.is_required() and key in searched:
@@ -52,7 +63,7 @@ def _first_searched(cls: type[Method], values: Map, searched: Map) -> Map:
 
 
 def _warn_of_overruled(document: Map, methods: list[MethodEntry]) -> None:
-    """Where a search sets aside something that the campaign, or a method's very name, seems to ask for."""
+    """Warn where a search overrides a fixed value, or a method's own choice such as the loss of `clce`."""
     for values in (document, *(entry.values for entry in methods)):
         fixed = values.merged(values.section("train"))
         for key in values.section("search").only(fixed):
@@ -70,7 +81,7 @@ def _warn_of_overruled(document: Map, methods: list[MethodEntry]) -> None:
 
 
 def _entry(document: Map, cls: type[Method], values: Map, paths: Sequence[tuple[str, ...]]) -> MethodEntry:
-    """`paths` are where `each` stood."""
+    """Build one method's entry. `paths` are the keys at which `each` stood."""
     if fixed := [path[0] for path in paths if path[0] in ("label", "search")]:
         raise values.error(fixed[0], "in a method, `each` may stand for an option, `model`, or a key under `train`")
     searched = document.section("search").merged(values.section("search"))
@@ -110,12 +121,16 @@ def read_methods(document: Map) -> list[MethodEntry]:
 
 
 def _recipe(document: Map, task: TaskDraft, method: Method, own: Map) -> tuple[Train, Search]:
-    """Merge by key: campaign, task, method. A value that a later one fixes is no longer searched."""
+    """A cell's `train` keys and search: the campaign's, overridden by the task's and then by the method's (`own`).
+
+    A key that a later level fixes is no longer searched.
+    """
     trains = [values.section("train") for values in (document, task.values, own)]
     train = build(Train, trains[0].merged(trains[1]).merged(trains[2]))
     search = Map(document.section("search").place)
     if "lr" not in trains[0]:
-        search.put("lr", Items(list(DEFAULT_RATES), [search.place] * len(DEFAULT_RATES)), search.place)
+        defaults = Items(list(DEFAULT_LEARNING_RATES), [search.place] * len(DEFAULT_LEARNING_RATES))
+        search.put("lr", defaults, search.place)
     search = search.merged(document.section("search"))
     search = search.only([*Strategy.model_fields, *Train.model_fields, *type(method).model_fields])
     search = search.without([*trains[1], *trains[2], *own])
@@ -125,7 +140,7 @@ def _recipe(document: Map, task: TaskDraft, method: Method, own: Map) -> tuple[T
 
 
 def check_cell(document: Map, task: TaskDraft, entry: MethodEntry) -> Search:
-    """Check all that needs none of the task's data."""
+    """Check a method on a task as far as is possible without the data, and return its search."""
     if (keys := model_keys(task.model, entry.values)).get("name"):
         read_model(keys)
     return _recipe(document, task, entry.method, entry.values)[1]

@@ -13,7 +13,7 @@ from veilbench.core.text import encoding_of
 MOST_BYTES = 256 << 10
 MOST_DEPTH = 20
 MOST_VALUES = 100_000
-"""Counted with every alias expanded."""
+"""The most values in a file, counted with every alias expanded."""
 
 _TEXT_KEYS = ("name", "label", "id", "against")
 _NUMBER = re.compile(r"[-+]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?")
@@ -45,14 +45,14 @@ class Map(dict[str, Any]):
         return rest
 
     def merged(self, other: "Map") -> "Map":
-        """This, overridden by `other` key by key."""
+        """A copy in which the keys of `other` replace this one's."""
         both = self.without(())
         for key in other:
             both.put(key, other[key], other.places[key])
         return both
 
     def section(self, key: str) -> "Map":
-        """The mapping under `key`, which may be absent."""
+        """The mapping under `key`, or an empty one if the key is absent."""
         value = self.get(key)
         if value is not None and not isinstance(value, Map):
             raise self.error(key, f"expected keys and values, as in `{key}: {{KEY: VALUE}}`, not {value!r}")
@@ -68,7 +68,7 @@ class Items(list[Any]):
 
 
 def located(value: Any, place: str, depth: int = 0) -> Any:
-    """Python values in the form of a read file."""
+    """Convert Python dicts and lists to `Map` and `Items`, as if they had been read from a file at `place`."""
     if depth > MOST_DEPTH:
         raise CampaignError(f"{place}: values are nested more than {MOST_DEPTH} deep")
     if isinstance(value, Mapping):
@@ -85,7 +85,7 @@ def located(value: Any, place: str, depth: int = 0) -> Any:
 
 
 def _scalar(node: yaml.ScalarNode) -> Any:
-    """As in YAML 1.2, where 1e-3 is a number, and `no`, 007 and 1:30 are text."""
+    """A scalar's value by the rules of YAML 1.2, where 1e-3 is a number, and `no`, 007 and 1:30 are text."""
     text = node.value
     if node.style or (node.tag.endswith(":str") and node.start_mark.buffer[node.start_mark.pointer] == "!"):  # type: ignore[index]
         return text
@@ -134,6 +134,7 @@ class _Builder:
 
 
 def parse(text: str, origin: str, *, with_lines: bool = True) -> Any:
+    """YAML text as `Map`, `Items` and scalars. `origin` names the text in error messages."""
     builder = _Builder(origin, with_lines)
     # Text pasted from a web page has no-break spaces where YAML needs plain ones.
     text = re.sub(r"(?m)^[ \xa0]+|[-:,][ \xa0]+|[ \xa0]+(?=#|\r?$)", lambda match: match[0].replace("\xa0", " "), text)

@@ -13,7 +13,7 @@ from veilbench.training.spec import described, digest
 
 
 class Loader:
-    """Gives None for what is yet to be downloaded, if `places` allows no download."""
+    """Loads and caches datasets. If `places` allows no download, its methods return None for absent data."""
 
     def __init__(self, places: Places) -> None:
         self.places = places
@@ -35,6 +35,7 @@ class Loader:
         return self._loaded[key]
 
     def prepare(self, source: Source, model: Model) -> Dataset | None:
+        """The dataset as `model` gets it, such as the features of a pretrained network."""
         key = digest([described(source), described(model)])
         try:
             if key not in self._loaded and (data := self.load(source)):
@@ -44,6 +45,7 @@ class Loader:
         return self._loaded.get(key)
 
     def look(self, source: Source, classes: Classes) -> Look | None:
+        """The inspection of the dataset for a task with these classes."""
         key = digest(described(source))
         if (data := self.load(source)) is None:
             return None

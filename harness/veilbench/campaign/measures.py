@@ -21,7 +21,7 @@ _COLUMNS = """
 
 
 def checked(cls: type[Metric]) -> Metric:
-    """A plugin's metric, if it can be used."""
+    """An instance of a plugin's metric. Raises `CampaignError` if it cannot be used."""
     if len(cls.sources()) != 1:
         fault = "define exactly one of from_confusion(self, matrix) and from_scores(self, scores, y)"
     elif cls.name in (*_COLUMNS.split(), *QUANTITIES):
@@ -36,7 +36,7 @@ def checked(cls: type[Metric]) -> Metric:
 
 
 class Measures:
-    """Make it while the plugins are loaded."""
+    """The built-in and plugin metrics of a campaign. Create it while the plugins are loaded."""
 
     def __init__(self) -> None:
         own = {name: checked(cls) for name, cls in registered(Metric).items() if name not in BUILT_IN}
@@ -57,7 +57,7 @@ class Measures:
         self.plugin_code = {name: fingerprint(metric) for name, metric in own.items()}
         self.quantities = QUANTITIES | {quantity.name: quantity for quantity in self.plugins}
         self.from_scores = {each.key: self._metrics[each.name] for each in self._of("scores", self.quantities.values())}
-        """As a job takes them."""
+        """The metrics that trials measure from test scores, in the form of `Job.metrics`."""
         self._derived: dict[str, dict[str, list[float | None]]] = {}
         self._faulty: set[str] = set()
 

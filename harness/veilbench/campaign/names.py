@@ -15,7 +15,7 @@ def spelt(value: Any, *, keys: bool = False) -> str:
 
 
 def _flat(varied: Mapping[str, Any]) -> dict[str, Any]:
-    """`each` may stand for all of `train`, whose values say little without their keys."""
+    """`varied`, with a whole `train` mapping replaced by its keys: its values alone would say little in a name."""
     train = varied.get("train")
     return (
         {key: value for key, value in varied.items() if key != "train"} | train

@@ -11,7 +11,7 @@ from veilbench.core.errors import CampaignError, suggest
 from veilbench.core.files import configs_folder, user_path
 
 MOST_EXPANDED = 1000
-"""Tasks, and methods."""
+"""The most tasks, and the most methods, that a campaign may have once `each` is expanded."""
 _MERGED = ("train", "search", "resources", "statistics")
 
 
@@ -39,7 +39,7 @@ def find(campaign: str | Path | Mapping[str, Any]) -> tuple[Map, Path]:
 
 
 def _assign(container: Any, path: Sequence[str], value: Any, place: str, under: str = "") -> Any:
-    """`container` with `value` at `path`. Only what is on the path is copied."""
+    """A copy of `container` with `value` set at `path`. Only the containers on that path are copied."""
     if not path:
         return value
     key, rest = path[0], path[1:]
@@ -78,6 +78,7 @@ def _with_profile(document: Map, name: str) -> Map:
 def overridden(
     document: Map, profile: str | None, assignments: Sequence[str] | Mapping[str, Any], methods: Sequence[str]
 ) -> Map:
+    """The campaign with `--profile`, then each `--set`, then each `--method` applied."""
     if profile is not None:
         document = _with_profile(document, profile)
     for assignment in assignments:
@@ -116,7 +117,10 @@ def _choices(values: Map, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[st
 
 
 def expanded(entry: Map, noun: str, before: int) -> Iterator[tuple[Map, list[tuple[str, ...]]]]:
-    """The entry with `each` multiplied out, and the paths at which it stood. Its list has `before` entries already."""
+    """Yield the entry once for each combination of its `each` values, with the paths at which `each` stood.
+
+    `before` is how many entries its list has so far, and counts towards the limit. `noun` names that list in errors.
+    """
     choices = dict(_choices(entry))
     if (count := before + math.prod(map(len, choices.values()))) > MOST_EXPANDED:
         raise CampaignError(f"{entry.place}: {noun}: this makes {count:,} {noun}; the limit is {MOST_EXPANDED:,}")

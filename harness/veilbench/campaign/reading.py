@@ -41,13 +41,11 @@ def _check_metric(values: Map, key: str, name: str, measures: Measures, *, curve
 def _outputs(
     document: Map, drafts: Sequence[TaskDraft], methods: Sequence[MethodEntry], measures: Measures
 ) -> list[Output] | None:
+    """The checked entries of the campaign's `report`, or None if it has no such key."""
     if document.get("report") is None:
         return None
-    keys = {key for draft in drafts for key in (*type(draft.setting).model_fields, *draft.written)} | {
-        "limit",
-        "model",
-        "dataset",
-    }
+    keys = {key for draft in drafts for key in (*type(draft.setting).model_fields, *draft.written)}
+    keys |= {"limit", "model", "dataset"}
     choices = {
         "columns": ["method", "task", *sorted(keys)],
         "x": sorted(keys | {f"{prefix}{key}" for each in methods for key in each.varied for prefix in ("", "method.")}),
@@ -100,6 +98,7 @@ def _drafts(document: Map, methods: Sequence[MethodEntry]) -> list[TaskDraft]:
 
 
 def _top(document: Map) -> tuple[Top, Race | None]:
+    """The top-level keys, and the race if `repeats` asks for one."""
     if isinstance(document.get("repeats"), list):
         raise document.error("repeats", "give one number or, for a race, {looks: [5, 10, 20]}")
     if not isinstance(document.get("repeats"), Map):
@@ -165,7 +164,7 @@ def _resolve(document: Map, top: Top, race: Race | None, places: Places, bundle:
 
 
 def one_task(content: Mapping[str, Any], data_dir: str | Path | None) -> tuple[Task, Train, Top]:
-    """A campaign that has one task and no methods, read as any other is."""
+    """Read a campaign that has one task and no methods, for `fit`. Returns the task, `train` and top-level keys."""
     document, base = find(content)
     (values, varied), *others = expanded_tasks(document)
     if others:
@@ -187,7 +186,7 @@ def opened(
     download: bool = True,
     compute: bool = True,
 ) -> Iterator[Campaign]:
-    """The campaign, with its plugins loaded for as long as it is open."""
+    """Read and check a campaign. Its plugins stay loaded inside the block."""
     document, base = find(campaign)
     document = overridden(document, profile, assignments, methods)
     top, race = _top(document)

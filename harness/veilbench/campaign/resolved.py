@@ -30,9 +30,10 @@ class Task:
 
     name: str
     labelled: bool
+    """Whether `name` is the user's own `label`."""
     source: Source
     data: Dataset | None
-    """As the task's model gets it."""
+    """The dataset as the task's model gets it."""
     setting: Setting
     classes: Classes
     class_names: list[str]
@@ -41,20 +42,23 @@ class Task:
     """How many items repeat 0 trains on."""
     model: Model
     code: str
+    """The fingerprint of the model and the setting."""
     keys: dict[str, Any]
+    """The task's keys with their values, for the columns of the results."""
     written: list[str]
+    """Those of `keys` that the campaign file gives for this task."""
     keep_models: Literal["none", "first", "all"]
     look: Look | None
 
     @property
     def true_labels(self) -> bool:
-        """Whether the test set has them. What is yet to be downloaded does."""
+        """Whether the test set has true labels. A dataset that is not downloaded yet is taken to have them."""
         return self.data is None or self.data.test.y is not None
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """A task and a method."""
+    """One method on one task: a search and its repeats, and one entry of a table."""
 
     task: Task
     label: str
@@ -62,11 +66,13 @@ class Cell:
     model: Model
     size: Size | None
     data: Dataset | None
-    """As the cell's model gets it."""
+    """The dataset as this cell's model gets it."""
     train: Train
     search: Search
     code: str
+    """The fingerprint of the method, the model and the setting."""
     overrides: list[str]
+    """The keys in which this method's model, training or search differs from the task's common ones."""
     predicts_hidden: bool
     variant_of: str
     varied: dict[str, Any]
@@ -78,13 +84,15 @@ class Cell:
 
 @dataclass(frozen=True, eq=False)
 class Campaign:
+    """A campaign that has been read and checked."""
+
     name: str
     document: dict[str, Any]
     tasks: list[Task]
     labels: list[str]
     cells: list[Cell]
     repeats: int
-    """In a race, the most that a method can get."""
+    """The repeats of each cell; in a race, the most that a method can get."""
     race: Race | None
     statistics: Statistics
     measures: Measures
@@ -100,7 +108,7 @@ class Campaign:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for all shards and copies of a campaign. Like a trial's key, it holds data and code but no path."""
+        """A hash that is equal for all shards and copies of a campaign. It covers data and code, but no path."""
         cells = [
             [cell.task.name, cell.label, self.trial(cell, {}, 0, None).key, cell.search.described()]
             for cell in (self.whole or self).cells
@@ -109,21 +117,23 @@ class Campaign:
 
     @property
     def looks(self) -> tuple[int, ...]:
-        """A fixed number of repeats is one look."""
+        """The numbers of repeats after which a race compares the methods. Without a race, just `repeats`."""
         return self.race.looks if self.race else (self.repeats,)
 
     @cached_property
     def asked(self) -> list[Quantity]:
-        """What its race, tables and figures name."""
+        """The quantities that the campaign's race, tables and figures name."""
         names = [name for output in self.report or () for name in quantities_of(output)]
         names += [self.race.metric] if self.race else []
         return [quantity for name, quantity in self.measures.quantities.items() if name in names]
 
     def trial(self, cell: Cell, chosen: Mapping[str, Any], repeat: int, theta: float | None) -> TrialSpec:
+        """The spec of one of the cell's trials, with the hyper-parameters `chosen`."""
         method, train = with_hyperparameters(cell.method, cell.train, chosen)
         return self._spec(cell.task, cell, train, method, repeat, theta)
 
     def estimation(self, task: Task, repeat: int) -> TrialSpec:
+        """The spec of the job that estimates the class prior θ for one repeat of a task."""
         return estimation_spec(self._spec(task, task, Train(), None, repeat, None))
 
     def data_summaries(self) -> list[str]:
@@ -133,7 +143,7 @@ class Campaign:
         return list(dict.fromkeys(" ".join(filter(None, line)) for line in lines))
 
     def datasets(self) -> dict[str, Dataset]:
-        """By digest."""
+        """Every loaded dataset, by its digest."""
         owners: list[Task | Cell] = [*self.tasks, *self.cells]
         return {owner.data.digest: owner.data for owner in owners if owner.data}
 

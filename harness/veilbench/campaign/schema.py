@@ -17,9 +17,11 @@ _LARGEST_PACK = 32
 
 
 class Top(Options):
+    """The top-level keys that are not `SECTIONS`."""
+
     name: Label
     repeats: Annotated[int, Field(gt=0, le=MOST_REPEATS)] = 5
-    """In a race, the most that a method can get."""
+    """The repeats of each method on each task; in a race, the most that a method can get."""
     seed: NonNegativeInt = 0
     validation: Annotated[float, Field(gt=0, lt=1)] = 0.1
     select: Select = "estimate"
@@ -35,7 +37,7 @@ class TaskKeys(Labelled):
 
 
 class Resources(Options):
-    """For each trial."""
+    """The `resources` keys: what each trial is given."""
 
     cpus: Annotated[float, Field(ge=0.01)] = 1
     gpus: Literal["auto"] | Annotated[float, Field(ge=0, le=1)] = "auto"

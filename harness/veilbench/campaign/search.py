@@ -16,11 +16,13 @@ from veilbench.core.options import Options
 from veilbench.training.spec import Train
 
 MOST_CANDIDATES = 10_000
-DEFAULT_RATES = (1e-3, 3e-3, 1e-2)
+DEFAULT_LEARNING_RATES = (1e-3, 3e-3, 1e-2)
 _SCALES = ("log", "uniform", "int")
 
 
 class Strategy(Options):
+    """The `search` keys that say how to search, as opposed to what."""
+
     sampler: Literal["grid", "optuna"] = "grid"
     trials: Annotated[int, Field(gt=0, le=MOST_CANDIDATES)] = 20
     prune: bool = False
@@ -37,19 +39,20 @@ class Range:
 
 @dataclass(frozen=True)
 class Search:
-    """Keys and listed values are sorted, so that the order in which they were written changes nothing."""
+    """A cell's search. Its keys and listed values are sorted, so their order in the file changes nothing."""
 
     strategy: Strategy
     space: dict[str, tuple[Any, ...] | Range]
 
     @property
     def size(self) -> int:
+        """The number of candidates."""
         if self.strategy.sampler == "optuna":
             return self.strategy.trials
         return math.prod(len(values) for values in self.space.values() if isinstance(values, tuple))
 
     def trials(self, repeats: int) -> int:
-        """The cell's trainings in all: a search's winner is that search's repeat."""
+        """The cell's total number of trials. A search's winner also counts as the repeat that it was searched on."""
         return self.size * repeats if self.strategy.per_repeat else self.size + repeats - 1
 
     def grid(self) -> list[dict[str, Any]]:
@@ -67,7 +70,7 @@ class Search:
 
 
 def with_hyperparameters(method: Method, train: Train, chosen: Mapping[str, Any]) -> tuple[Method, Train]:
-    """A method and a recipe with a candidate's values in place, validated."""
+    """The method and the `train` keys with the values `chosen` in place, validated."""
     for_train = {key: value for key, value in chosen.items() if key in Train.model_fields}
     options = {key: value for key, value in chosen.items() if key not in for_train}
     return (
@@ -81,7 +84,7 @@ def is_range(value: Any) -> bool:
 
 
 def _validated(values: Map, key: str, given: list[Any], method: Method, train: Train) -> list[Any]:
-    """The values as the option's own type spells them: 1 and 1.0 are one rate."""
+    """The given values, converted to the option's own type, so that 1 and 1.0 are the same learning rate."""
     try:
         pairs = [with_hyperparameters(method, train, {key: value}) for value in given]
     except ValidationError as error:
@@ -113,7 +116,7 @@ def _listed(values: Map, key: str, method: Method, train: Train) -> tuple[Any, .
 
 
 def read_search(values: Map, method: Method, train: Train) -> Search:
-    """`values` are the merged `search` keys of one cell."""
+    """Check and build one cell's search from its merged `search` keys."""
     searchable = [*Train.model_fields, *type(method).model_fields]
     strategy = build(Strategy, values, also=searchable)
     if strategy.sampler == "grid":

@@ -9,7 +9,7 @@ from veilbench.store.manifest import Shard
 
 
 def read_shard(written: object) -> tuple[int, int]:
-    """The index and the count of "I/N"."""
+    """Parse "I/N" into the shard's index and the number of shards."""
     parts = re.fullmatch(r"(\d{1,9})/(\d{1,9})", str(written), re.ASCII)
     if parts is None or int(parts[1]) >= int(parts[2]):
         raise CampaignError(f"--shard {written}: write I/N, where I counts from 0 to N − 1, as in --shard 0/4")
@@ -17,7 +17,7 @@ def read_shard(written: object) -> tuple[int, int]:
 
 
 def sharded(campaign: Campaign, index: int, count: int) -> Campaign:
-    """Every `count`-th task, so that a task added at the end moves no other to another shard."""
+    """The campaign with every `count`-th task from `index` on. A task added at the end moves no other task."""
     tasks = campaign.tasks[index::count]
     kept = set(tasks)
     return replace(

@@ -45,10 +45,11 @@ class TaskDraft:
     model: Map
     """The campaign's and the task's `model` keys, merged; empty for the default."""
     written: dict[str, Any]
+    """The keys that the file gives for this task, with their values. The task's name is made from them."""
 
 
 def model_keys(inherited: Map, values: Map) -> Map:
-    """`values`' model over an inherited one. Options carry over unless another model is named."""
+    """The `model` keys of `values`, over the inherited ones. Options carry over unless another model is named."""
     own = values.get("model")
     if own is None:
         return inherited
@@ -88,7 +89,7 @@ def _source(values: Map) -> Source:
 
 
 def _brief(key: str, value: Any, setting: Setting) -> Any:
-    """A built-in setting's key as headings and names have it: a matrix stands as its hash."""
+    """A setting's value as names and headings show it: a matrix is replaced by a short hash."""
     if isinstance(value, dict) and key in added_keys(setting):
         return {name: _brief(key, each, setting) for name, each in value.items()}
     is_matrix = key in added_keys(setting) and isinstance(value, list) and any(isinstance(row, list) for row in value)
@@ -121,7 +122,10 @@ def draft_task(values: Map, varied: Sequence[tuple[str, ...]], document: Map) ->
 def bind_setting(
     draft: TaskDraft, loader: Loader, seed: int, *, download: bool
 ) -> tuple[Setting, Classes, Sequence[str]] | None:
-    """None if the classes cannot be known without a download."""
+    """The setting checked against its dataset, the task's classes, and the names of all the dataset's classes.
+
+    None if the classes cannot be known without a download.
+    """
     names = () if isinstance(draft.source, BuiltIn) and draft.source.answers else draft.source.class_names
     with blamed(draft.values, "dataset", inner=draft.values["dataset"]):
         data = loader.load(draft.source, download=download) if download or not names else None
@@ -179,7 +183,7 @@ def task_model(draft: TaskDraft, loader: Loader) -> Map:
 
 
 def _listed(setting: Setting, draft: TaskDraft) -> dict[str, Any]:
-    """A key that is newer than format 1 gets a column only where it is used."""
+    """The setting's keys that get a column in the results. An `Added` key gets one only where it is used."""
     used = {*keyed(setting), *draft.written}
     return {key: value for key, value in setting.options().items() if key in used}
 

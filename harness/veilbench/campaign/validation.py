@@ -17,7 +17,7 @@ C = TypeVar("C", bound=Component)
 
 
 def describe(error: ValidationError) -> tuple[str, str]:
-    """The first bad key, and what is wrong with its value. Each member of a union has its own complaint."""
+    """The first bad key of a validation error, and a message that lists every form that its value could take."""
     first = error.errors()[0]
     faults = [fault for fault in error.errors() if fault["loc"][:1] == first["loc"][:1]]
     key = str(first["loc"][0]) if first["loc"] else ""
@@ -31,7 +31,7 @@ def describe(error: ValidationError) -> tuple[str, str]:
         )
         if fault["type"] == "literal_error":
             words += re.findall(r"'([^']*)'", str(fault.get("ctx", {}).get("expected")))
-        text = re.sub(r"^(Input should be|Value error,) |, unable to parse.*| or instance of \w+", "", fault["msg"])
+        text = re.sub(r"^(Input should be|Value error,) |, unable to .*| or instance of \w+", "", fault["msg"])
         wants.append(inner * (not inner.startswith(("int", "str"))) + text.replace("a valid ", "a "))
     value = first["input"]
     hint = suggest(value, words) if isinstance(value, str) else ""
@@ -60,7 +60,7 @@ def check_keys(values: Map, allowed: Iterable[str]) -> None:
 
 
 def build(cls: type[M], values: Map, also: Iterable[str] = ()) -> M:
-    """Validate `values`, less the keys `also` that belong to the caller."""
+    """An instance of `cls` from `values`. The keys in `also` are allowed too, and are left for the caller."""
     also = list(also)
     check_keys(values, [*cls.model_fields, *also])
     try:
@@ -82,7 +82,10 @@ def named(base: type[C], values: Map, key: str) -> type[C]:
 
 @contextmanager
 def blamed(values: Map, key: str, inner: Any = None) -> Iterator[None]:
-    """Give an error from a lower layer its place: that of the key which it names, in `inner` or `values`, or `key`."""
+    """Add the file and line to an error raised in the block.
+
+    A `BadKeyError` gets the line of its own key, in `inner` or else in `values`. Any other gets the line of `key`.
+    """
     try:
         yield
     except BadKeyError as error:

@@ -24,6 +24,7 @@ _STANDARD_ERRORS = 5
 
 
 def without_defaults(cls: type[Component]) -> str:
+    """The options that have no default, listed for a message; empty if there are none."""
     return ", ".join(f"`{name}`" for name, field in cls.model_fields.items() if field.is_required())
 
 
@@ -60,7 +61,7 @@ def check_source(cls: type[Source], code: Code, places: Places) -> Iterator[Find
 
 
 def check_model(cls: type[Model], code: Code, places: Places) -> Iterator[Finding]:
-    """A model may refuse a shape of item, but must suit one."""
+    """Build and run the network on several shapes of item. It may refuse some, but must suit one."""
     model, where, outputs, faults = cls(), code.definition(cls, "build"), 3, []
     for shape in _SHAPES:
         split = Split(np.random.default_rng(0).random((6, *shape), np.float32), np.arange(6) % outputs)
@@ -87,7 +88,7 @@ def check_model(cls: type[Model], code: Code, places: Places) -> Iterator[Findin
 
 
 def check_metric(cls: type[Metric], code: Code) -> Iterator[Finding]:
-    """On a classifier that is nearly always right and one that is nearly always wrong."""
+    """Try the metric on a classifier that is nearly always right, and on one that is nearly always wrong."""
     metric, y, rng = checked(cls), np.arange(60) % 3, np.random.default_rng(0)
     where, values = code.definition(cls, f"from_{cls.sources()[0]}"), []
     for sign in (1, -1):
@@ -106,7 +107,7 @@ def check_metric(cls: type[Metric], code: Code) -> Iterator[Finding]:
 
 
 def setting_toys(cls: type[Setting], code: Code) -> tuple[list[Toy], list[Finding]]:
-    """The setting's toys, or why there are none."""
+    """The toy tasks for a setting, and the findings that explain why there are none, if so."""
     wanted = ("bind", "observe", "batch") if getattr(cls, "chances", None) is Setting.chances else ("bind",)
     if missing := [hook for hook in wanted if getattr(cls, hook) is getattr(Setting, hook)]:
         text = f"{cls.__name__} must define {', '.join(missing)}"

@@ -56,6 +56,7 @@ class Code:
         return f"{path.name}, line {line}" if path in self.files else ""
 
     def innermost(self, frames: Iterable[traceback.FrameSummary]) -> str:
+        """The file and line of the deepest frame that lies in the plugin; empty if none does."""
         return next(filter(None, [self._line(frame.filename, frame.lineno) for frame in frames][::-1]), "")
 
     def definition(self, cls: type, hook: str = "") -> str:

@@ -10,13 +10,13 @@ from veilbench.training.job import Job
 from veilbench.training.selection import choose_epoch
 from veilbench.training.trial import train
 
-_RATES = (3e-3, 3e-2, 3e-4)
+_LEARNING_RATES = (3e-3, 3e-2, 3e-4)
 _LEARNT, _PARTLY_LEARNT = 0.9, 0.65
 """Shares of the best accuracy that the method could reach."""
 
 
 def _outcome(record: Record, method: Method, toy: Toy) -> tuple[float, float, bool]:
-    """At the chosen epoch: the accuracy, the most that it could be, and whether a hidden class goes unpredicted."""
+    """At the chosen epoch: the accuracy, the best possible one, and whether the hidden class is wrongly absent."""
     confusion = record.matrix(choose_epoch(record.curves, "estimate"))
     context = toy.problem.context
     predicts_hidden = hooks.predicts_hidden(method, context)
@@ -26,9 +26,9 @@ def _outcome(record: Record, method: Method, toy: Toy) -> tuple[float, float, bo
 
 
 def check_learning(method: Method, toy: Toy, code: Code) -> Finding:
-    """Tries a few rates, until one works."""
+    """Train on the toy task at a few learning rates, until one reaches a good accuracy."""
     where, tried = code.definition(type(method), main_hook(method)), []
-    for lr in _RATES:
+    for lr in _LEARNING_RATES:
         record = train([Job(toy.trial(method, lr))], toy.problem)[0].record
         if record.status == "ok":
             accuracy, most, missed = _outcome(record, method, toy)
@@ -36,7 +36,7 @@ def check_learning(method: Method, toy: Toy, code: Code) -> Finding:
                 return Finding("ok", f"learns the toy problem: accuracy {accuracy:.0%} of a possible {most:.0%}")
             tried.append((accuracy, most, missed, record.notes))
     if not tried:
-        return Finding("error", f"training diverges at every rate tried: {record.reason}", where)
+        return Finding("error", f"training diverges at every learning rate tried: {record.reason}", where)
     accuracy, most, missed, notes = max(tried)
     text = f"accuracy is {accuracy:.0%} on a toy problem where {most:.0%} is easy"
     if notes:

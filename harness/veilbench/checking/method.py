@@ -42,7 +42,7 @@ def _declarations(cls: type[Method], code: Code) -> Iterator[Finding]:
 
 
 def _variants(default: Method) -> Iterator[tuple[str, Method]]:
-    """The method with each other value of each option that is a flag or a choice."""
+    """The method with each other value of each option that is a flag or a choice, one option at a time."""
     for name, field in type(default).model_fields.items():
         for value in choices_of(field.annotation):
             if value != getattr(default, name):

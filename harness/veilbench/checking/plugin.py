@@ -60,7 +60,7 @@ def _findings(cls: type[Component], code: Code, places: Places) -> Iterator[Find
 
 
 def _on_one_thread(findings: Iterator[Finding]) -> list[Finding]:
-    """The toys are too small to gain from threads, and on a busy machine threads make them crawl."""
+    """Collect the findings with torch on one thread. On tasks this small, more threads only slow a busy machine."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -70,7 +70,7 @@ def _on_one_thread(findings: Iterator[Finding]) -> list[Finding]:
 
 
 def check_plugin(path: Path) -> Iterator[tuple[str, list[Finding]]]:
-    """Each thing that the file registers, with its findings. The plugin works if none is an error."""
+    """Yield the name and findings of each class that the file registers. The plugin works if none is an error."""
     path = user_path(path).resolve()
     load_installed()
     with ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Hooks that are not pure functions of tensors. They still run on a CPU; each warning says what they cost."""
+"""Finding hooks that are not pure functions of tensors. They still run on a CPU, so these are only warnings."""
 
 from collections.abc import Callable, Iterator
 
@@ -57,7 +57,7 @@ def _side_effects(method: Method, hook: str, call: Call, labels: Batch) -> Itera
 
 
 def _off_the_host(method: Method, hook: str, call: Call, labels: Batch, code: Code) -> Iterator[Finding]:
-    """The meta device has shapes and no values, so whatever needs a value on the host fails there."""
+    """Run a hook on torch's meta device. That has shapes but no values, so a hook that reads a value fails there."""
     batch = ordinary(labels)
     try:
         call(method, random_scores(batch).to("meta"), batch.to("meta"))

@@ -18,7 +18,10 @@ def main_hook(method: Method) -> str:
 
 
 def assess(method: Method, scores: Tensor, batch: Batch) -> tuple[Objective, Tensor | None]:
-    """The objective and the new state. A `training_step` gets a network that passes its input on, and views near it."""
+    """The method's objective and its items' new state, for the given scores.
+
+    A `training_step` is given an identity network with the scores as its input, and perturbed copies as its views.
+    """
     if main_hook(method) == "objective":
         unchanged = scores.detach().clone()
         return hooks.objective(method, scores, batch), hooks.next_state(method, unchanged, batch)

@@ -55,6 +55,7 @@ class Toy:
 
 
 def _keys(setting: type[Setting]) -> dict[str, dict[str, Any]]:
+    """The setting's keys for each of its toy tasks, by the suffix of that task's title."""
     if issubclass(setting, Concealed):
         return {"": {"concealed": _CLASSES[-1], "shown": 2}}
     if issubclass(setting, Complementary):
@@ -85,9 +86,12 @@ def toys(setting: type[Setting]) -> list[Toy]:
 
 
 def example_batch(setting: str = "concealed", items: int = 8, **keys: Any) -> Batch:
-    """A small batch of real weak labels on five classes, for a unit test of an objective.
+    """A small `Batch` of simulated weak labels on five classes, for a unit test of an objective.
 
-    `keys` are the setting's. By default the last class is hidden, and two labels are shown.
+    Args:
+        setting: The name of a setting.
+        items: How many items the batch has. Labelled and unlabelled ones alternate.
+        **keys: The setting's keys. By default the last class is hidden and, with `concealed`, two labels are shown.
     """
     cls, data = lookup(Setting, setting), clusters()
     try:

@@ -1,4 +1,4 @@
-"""Code in a method that veilbench would never call, so that its numbers would be another method's."""
+"""Finding code in a method that veilbench would never call, such as a misspelt hook."""
 
 import ast
 import inspect
@@ -21,11 +21,11 @@ _ELSEWHERE = {
     "on_train_epoch_end": "after_epoch",
     "predict_proba": "probabilities",
 }
-"""What other libraries call a hook."""
+"""Other libraries' names for a hook, and veilbench's name for each."""
 
 
 def _mentioned(cls: type[Method], code: Code) -> set[str]:
-    """Every attribute and text in the plugin's files, and in those of its other bases."""
+    """Every attribute name and string literal in the plugin's files, and in the files of the class's bases."""
     files = set(code.files)
     for base in cls.__mro__[: cls.__mro__.index(Method)]:
         with suppress(OSError, TypeError):
@@ -36,7 +36,7 @@ def _mentioned(cls: type[Method], code: Code) -> set[str]:
 
 
 def _own_functions(cls: type[Method], code: Code) -> list[str]:
-    """The public ones that the plugin defines, less pydantic's own."""
+    """The names of the class's public methods that the plugin defines, except pydantic validators."""
     validators = {
         name
         for kind in vars(type(cls.__pydantic_decorators__))["__slots__"]

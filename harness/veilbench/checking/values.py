@@ -33,12 +33,12 @@ def with_state(method: Method, labels: Batch) -> Batch:
 
 
 def ordinary(labels: Batch) -> Batch:
-    """A copy of a few items."""
+    """A typical mini-batch: a copy of the first few items."""
     return replace(labels.rows(torch.arange(min(_ITEMS, len(labels.answer)))), exposure=labels.exposure.clone())
 
 
 def _cases(labels: Batch, fewest: int) -> Iterator[tuple[str, str, Tensor, Batch]]:
-    """What each case is, how its usual fault is mended, its scores and its batch."""
+    """Yield each test case: its description, advice for its usual fault, its scores and its batch."""
     scores = random_scores(ordinary(labels))
     yield "an ordinary batch", "Look for a log of 0, a division by 0 or a root of 0", scores, ordinary(labels)
     for what, mask in (("no labelled item", ~labels.in_p), ("labelled items alone", labels.in_p)):
@@ -89,7 +89,7 @@ def _step(method: Method, scores: Tensor, batch: Batch) -> dict[str, Tensor | No
 
 
 def check_steps(method: Method, labels: Batch, code: Code) -> Iterator[Finding]:
-    """The first fault of a step, if it has one."""
+    """Compute the objective and its gradient on each case, and yield the first fault, if there is one."""
     cls, hook = type(method), main_hook(method)
     fewest = 1 if hook == "objective" else 2  # a step's own modules may have batch norm, which needs two
     for number, (case, advice, scores, batch) in enumerate(_cases(labels, fewest)):
@@ -111,7 +111,7 @@ def check_steps(method: Method, labels: Batch, code: Code) -> Iterator[Finding]:
 
 
 def check_plain_hooks(method: Method, labels: Batch) -> None:
-    """The hooks that give no tensor."""
+    """Raise `HookError` if `learning_rate` or `notes` returns the wrong thing."""
     rate, notes = method.learning_rate(1e-3), method.notes(labels)
     if not isinstance(rate, int | float) or not 0 < rate < math.inf:
         raise hooks.HookError(f"learning_rate must return a positive number, not {rate!r}")
@@ -122,10 +122,9 @@ def check_plain_hooks(method: Method, labels: Batch) -> None:
 def check_outputs(
     method: Method, scores: Tensor, context: Context, transition: Tensor | None, code: Code
 ) -> Iterator[Finding]:
-    """What the method makes of a trained network's scores."""
+    """Check what `predict`, `predicts_hidden` and `probabilities` return for these scores."""
     predictions = hooks.predict(method, scores.clone(), context, transition)
-    if predictions.min() < 0 or predictions.max() >= context.outputs:
-        raise hooks.HookError(f"predict must return classes from 0 to {context.outputs - 1}")
+    hooks.check_predictions(predictions, context)
     if not hooks.predicts_hidden(method, context) and (predictions == context.known).any():
         text = "predicts_hidden() is false, yet predict gives the hidden class; tables would leave out its recall"
         yield Finding("warning", text, code.definition(type(method), "predicts_hidden"))

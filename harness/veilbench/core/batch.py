@@ -15,43 +15,61 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
-    """The facts of a task. Scores have the `known` classes first and then, if `has_hidden`, the hidden class."""
+    """What a method knows about its task, apart from the labels.
+
+    A network's scores have one column for each of the `known` classes and then, if `has_hidden`, one for the hidden
+    class: the concealed or augmented one, which no label names.
+    """
 
     setting: str
+    """The setting's name, such as "concealed" or "complementary"."""
     known: int
+    """K, the number of classes that labels can name."""
     has_hidden: bool
     shown: int = 0
     """L, the number of labels shown to each item; 0 where none are."""
 
     @property
     def outputs(self) -> int:
+        """The number of scores for each item: the known classes, plus the hidden one."""
         return self.known + self.has_hidden
 
 
 @dataclass(frozen=True, kw_only=True)
 class Batch(Context):
-    """Some items' weak labels."""
+    """The weak labels of some training items, with the task's `Context`.
+
+    P is the set of labelled items. U is the set that is drawn from all classes: every item where labels are concealed,
+    and the unlabelled ones where they are complementary. A method that uses only `weights`, or only `likelihood` and
+    `exposure`, works in every setting.
+    """
 
     theta: float
-    """The known classes' share of the unlabelled set."""
+    """The class prior θ: the share of the items in U that belong to the known classes."""
     exposure: Tensor
-    """[classes]: how much more often each class is in the training pool than in the test set."""
+    """z, [classes]: how much more common each class is among the training items than in the test distribution."""
     weights: Tensor
-    """[items, classes]: the mean over items of Σ_y weights[y]·ℓ(f, y) estimates the supervised risk without bias."""
+    """w, [items, classes]: the mean over items of Σ_y w[y]·ℓ(f, y) is an unbiased estimate of the supervised risk.
+
+    Weights can be negative.
+    """
     likelihood: Tensor
-    """[items, classes]: proportional to the chance of what was recorded, were the item of that class."""
+    """q, [items, classes]: proportional to the probability of the item's weak label, if it were of that class."""
     answer: Tensor
-    """[items]: the chosen or the complementary label; of several, a random one; −1 where there is none."""
+    """[items]: the chosen or the complementary label (a random one, if there are several); −1 if there is none."""
     in_p: Tensor
     """[items]: whether the item is in the labelled set P."""
     in_u: Tensor
     """[items]: whether the item is in the unlabelled set U."""
     state: Tensor | None = None
-    """These items' rows of the method's per-item state."""
+    """These items' rows of the method's per-item state; see `Method.initial_state`."""
     transition: Tensor | None = None
-    """[known, known], for complementary labels: the chance of each label (column) under each class (row), as told."""
+    """T, [known, known]: the probability of each complementary label (column) for each true class (row).
+
+    It is the matrix that methods are told, which `assume` can make differ from the true one. None for other labels.
+    """
     counts: Tensor | None = None
-    """What `excluded` gives, where `answer` does not say it all. Without it, a step has one tensor fewer to fetch."""
+    """The storage behind `excluded`; None where `answer` says it all, which saves a tensor in each step."""
 
     @property
     def complementary(self) -> bool:
@@ -65,15 +83,15 @@ class Batch(Context):
         return (self.answered() & (not self.shown)).float() if self.counts is None else self.counts
 
     def mean_p(self, values: Tensor) -> Tensor:
-        """E_P[values] within the batch."""
+        """E_P[values]: the mean over this batch's labelled items, or 0 if it has none."""
         return masked_mean(values, self.in_p)
 
     def mean_u(self, values: Tensor) -> Tensor:
-        """E_U[values] within the batch."""
+        """E_U[values]: the mean over this batch's items of U, or 0 if it has none."""
         return masked_mean(values, self.in_u)
 
     def answered(self) -> Tensor:
-        """[items, known]: true at each item's answer."""
+        """[items, known]: each item's answer as a one-hot mask, all false where there is none."""
         return self.answer[:, None] == torch.arange(self.known, device=self.answer.device)
 
     def at_answer(self, values: Tensor) -> Tensor:
@@ -88,7 +106,7 @@ class Batch(Context):
         return (counts * torch.where(counts > 0, values[:, : self.known], 0)).sum(1) / counts.sum(1).clamp(min=1)
 
     def rows(self, index: Tensor | slice) -> Self:
-        """The batch of those items."""
+        """A batch of the items at `index`."""
         return replace(
             self,
             weights=self.weights[index],

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class CampaignError(ValueError):
-    """Bad input. The message says what, where and how to mend it; the command prints it and exits 2."""
+    """Bad input. The message says what is wrong, where, and how to fix it; the command prints it and exits 2."""
 
 
 class BadKeyError(CampaignError):
@@ -17,7 +17,7 @@ class BadKeyError(CampaignError):
 
 
 def suggest(word: object, choices: Iterable[object]) -> str:
-    """A sentence that offers the near miss, or else the choices."""
+    """A sentence for an error message: "Did you mean …?" if a choice is close to `word`, or else the choices."""
     names = {str(choice).lower(): str(choice) for choice in choices if choice != ""}
     typed = str(word).lower()[:100]
     swapped = [name for name in names if sorted(name) == sorted(typed)]  # which difflib rates low in a short name

@@ -27,12 +27,12 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 
 def user_path(written: str | Path) -> Path:
-    """A path as a user writes it. An unknown ~name stays as it is, to be reported as not found."""
+    """The path with ~ expanded. An unknown ~name stays as it is, to be reported as not found."""
     return Path(os.path.expanduser(str(written).replace("\0", "\ufffd")))  # noqa: PTH111 (pathlib's raises)
 
 
 def home_folder() -> Path:
-    """It need not exist. A container's user may have none at all, and then Ray and the caches cannot start."""
+    """The user's home folder, which need not exist. Raises if none is set: Ray and the caches need one."""
     if not (home := user_path("~")).is_absolute():
         raise CampaignError(NO_HOME)
     return home

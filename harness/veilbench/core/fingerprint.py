@@ -1,4 +1,8 @@
-"""What stands for a class in a key: its declared revision, or else its code without comments, layout and file names."""
+"""The part of a trial's key that stands for code.
+
+A built-in class counts by its declared revision. Any other counts by a hash of its source, in which comments,
+docstrings, layout and file names play no part.
+"""
 
 import ast
 import hashlib
@@ -15,18 +19,21 @@ from veilbench.core.revisions import revision_of
 
 PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
 _LIBRARIES = {"veilbench", "pydantic", *sys.stdlib_module_names}
-"""Not hashed: the harness has its `numerics` version instead."""
+"""Packages whose code is not hashed. For veilbench itself, the key holds `NUMERICS` instead."""
 
 
 class PluginLoader(SourceFileLoader):
-    """Loads plugin files. Bytecode caches go by size and whole seconds, and so can miss an edit that changes a key."""
+    """Loads plugin files from source, never from cached bytecode.
+
+    Python checks that cache by size and whole seconds only, so it can miss an edit that changes a trial's key.
+    """
 
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)
 
 
 def _is_prose(statement: ast.stmt, parent: ast.AST) -> bool:
-    """A docstring, the `pass` that one may replace, or a method's citation."""
+    """Whether a statement cannot affect any number: a docstring, a `pass`, or a method's citation."""
     if isinstance(statement, ast.Assign) and isinstance(parent, ast.ClassDef):
         return list(map(ast.unparse, statement.targets)) == ["citation"]
     return isinstance(statement, ast.Pass) or (
@@ -36,7 +43,7 @@ def _is_prose(statement: ast.stmt, parent: ast.AST) -> bool:
 
 @lru_cache(maxsize=256)
 def _syntax(source: bytes) -> tuple[ast.Module, str]:
-    """The tree without its docstrings, and its hash."""
+    """The source's syntax tree without its docstrings, and a hash of that tree."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
@@ -48,7 +55,7 @@ def _syntax(source: bytes) -> tuple[ast.Module, str]:
 
 
 def _imports(path: Path, root: Path) -> Iterator[Path]:
-    """Where each of a file's imports would lie, without a suffix, were it under `root`."""
+    """For each import in a file, the path (without a suffix) that the module would have under `root`."""
     for node in ast.walk(_syntax(path.read_bytes())[0]):
         if isinstance(node, ast.Import):
             yield from (root.joinpath(*alias.name.split(".")) for alias in node.names)
@@ -63,7 +70,7 @@ def _module_file(stem: Path) -> Path | None:
 
 
 def imported_files(path: Path, root: Path, package: str | None = None) -> list[Path]:
-    """A file and all under `root` that it imports, however indirectly.
+    """The file `path`, and every file under `root` that it imports, directly or indirectly.
 
     Within an installed `package`, the search stays inside it, and passes over the `__init__` files of the packages on
     the way, which usually import every method.
@@ -82,7 +89,7 @@ def imported_files(path: Path, root: Path, package: str | None = None) -> list[P
 
 
 def foreign_imports(path: Path, root: Path) -> set[str]:
-    """The top-level modules that a file imports, but for the standard library's, ours and those under `root`."""
+    """The top-level modules that a file imports, except `_LIBRARIES` and those under `root`."""
     tops = {stem.relative_to(root).parts[0] for stem in _imports(path, root) if root in stem.parents}
     return {top for top in tops - _LIBRARIES if not _module_file(root / top) and not (root / top).is_dir()}
 
@@ -116,7 +123,7 @@ def modules_behind(*components: Component) -> set[str]:
 
 
 def fingerprint(*components: Component) -> str:
-    """Hashes the built-in classes' revisions, the files of `modules_behind`, and the plugin files that those import."""
+    """A hash of the components' code: built-in classes' revisions, and plugin files with all that they import."""
     files = {file for module in modules_behind(*components) for file in _module_files(module)}
     hashes = [_syntax(file.read_bytes())[1] for file in files]
     declared = {part for revision in map(revision_of, _classes(components)) if revision for part in revision.key_parts}

@@ -21,7 +21,7 @@ def _describe(value: object) -> str:
 
 
 def defines(method: Method, hook: str) -> bool:
-    """Whether it has its own version of a hook. An option of the same name is none."""
+    """Whether the method overrides a hook. An option with the hook's name does not count."""
     cls = type(method)
     return hook not in cls.model_fields and getattr(cls, hook) is not getattr(Method, hook)
 
@@ -31,6 +31,7 @@ def objective(method: Method, scores: Tensor, batch: Batch) -> Objective:
 
 
 def as_objective(result: Tensor | Objective, hook: str) -> Objective:
+    """What `hook` returned as an `Objective`, having checked that both its parts are scalars."""
     pair = result if isinstance(result, Objective) else Objective(result, result)
     for value in pair:
         if not isinstance(value, Tensor) or value.dim() != 0:
@@ -39,7 +40,7 @@ def as_objective(result: Tensor | Objective, hook: str) -> Objective:
 
 
 def _facts(context: Context) -> Context:
-    """A plain Context, so that no label comes with it."""
+    """A plain `Context`: the argument may be a `Batch`, whose labels the hook must not see."""
     return Context(setting=context.setting, known=context.known, has_hidden=context.has_hidden, shown=context.shown)
 
 
@@ -67,6 +68,7 @@ def takes_transition(method: Method) -> bool:
 
 
 def predict(method: Method, scores: Tensor, context: Context, transition: Tensor | None = None) -> Tensor:
+    """Call `method.predict` with those of `context` and `transition` that its signature takes."""
     told: dict[str, Any] = {}
     if takes_transition(method):
         told["transition"] = None if transition is None else transition.to(scores.device, copy=True)
@@ -77,7 +79,14 @@ def predict(method: Method, scores: Tensor, context: Context, transition: Tensor
     return result.long()
 
 
+def check_predictions(predictions: Tensor, context: Context) -> None:
+    """Raise unless each prediction is one of the task's classes. Unlike `predict`, this reads from the device."""
+    if predictions.min() < 0 or predictions.max() >= context.outputs:
+        raise HookError(f"predict must return classes from 0 to {context.outputs - 1}")
+
+
 def with_initial_state(method: Method, batch: Batch) -> Batch:
+    """The batch of all training items, with the method's initial per-item state as its `state`."""
     state = method.initial_state(batch)
     if state is None:
         return replace(batch, state=None)
@@ -94,6 +103,7 @@ def next_state(method: Method, scores: Tensor, batch: Batch) -> Tensor | None:
 
 
 def as_state(state: Tensor | None, batch: Batch, hook: str) -> Tensor | None:
+    """What `hook` returned as new per-item state, having checked that it is like `batch.state`."""
     if state is None:
         return None
     if batch.state is None:

@@ -17,17 +17,20 @@ _CAMPAIGN_KEYS = """
 
 
 class Objective(NamedTuple):
-    """What a step minimises, and the risk that is logged, where the two differ."""
+    """What `Method.objective` may return in place of one scalar: the value to minimise, and the risk to log."""
 
     minimise: Tensor
     risk: Tensor
 
 
 class Method(Component):
-    """An objective on weak labels. Annotated fields are its options.
+    """The base class of a method that learns from weak labels.
 
-    The hooks that take scores are pure functions of tensors: they change no argument and read no value back from
-    the device (no `.item()`, boolean indexing or `if` on a tensor).
+    A subclass sets `needs`, defines `objective` (or `training_step`), and gets its name from `@register`. Its annotated
+    fields are its options, which a campaign can set or search. Every other hook has a default.
+
+    A hook that takes scores must be a pure function of tensors: it changes no argument, and reads no value back from
+    the device (no `.item()`, boolean indexing or `if` on a tensor). `veilbench check` tests that.
     """
 
     kind: ClassVar[str] = "method"
@@ -37,13 +40,13 @@ class Method(Component):
     )
 
     needs: ClassVar[tuple[LabelKind, ...]] = ()
-    """The kinds of label that it can learn from. It runs on every setting that gives one of them."""
+    """The kinds of label that the method can learn from. It runs on every setting that gives one of them."""
     settings: ClassVar[tuple[str, ...]] = ()
-    """In place of `needs`, the names of the settings that it supports. With `needs`, the built-in ones that it fits."""
+    """The names of the supported settings, as an alternative to `needs`. Otherwise it is filled in from `needs`."""
     needs_true_labels: ClassVar[bool] = False
-    """If true, `weights` are the one-hot true labels, and tables show the method as an upper bound."""
+    """If true, `batch.weights` are the one-hot true labels, and tables show the method as an upper bound."""
     joint_scores: ClassVar[bool] = True
-    """Whether the scores compare all classes with each other. Selection by likelihood needs that."""
+    """Whether all classes' scores, the hidden one's too, are on one scale. `select: likelihood` needs that."""
     citation: ClassVar[str] = ""
     """A BibTeX entry, for reports."""
 
@@ -55,57 +58,73 @@ class Method(Component):
             cls.settings = fitting
 
     def objective(self, scores: Tensor, batch: Batch) -> Tensor | Objective:
-        """The scalar to minimise. `scores` are [items, classes]."""
+        """The scalar loss of a mini-batch, from the network's `scores` [items, classes] and the weak labels."""
         raise NotImplementedError(f"{type(self).__name__} must define objective(self, scores, batch), or training_step")
 
     def training_step(self, step: Step, batch: Batch) -> Tensor | Objective:
-        """The scalar to minimise, for a method that needs more than one tensor of scores."""
+        """The scalar loss of a mini-batch, for a method that runs the network itself, in place of `objective`.
+
+        `step` gives the inputs, augmented views of them, the network's features and a teacher.
+        """
         return self.objective(step.scores(step.inputs()), batch)
 
     def teacher_decay(self) -> float | None:
-        """A number asks for `step.teacher`, which keeps that share of its weights at each step."""
+        """The decay, such as 0.99, of the moving average of the weights in `step.teacher`; None for no teacher."""
         return None
 
     def extra_modules(self, features: int, context: Context) -> dict[str, nn.Module]:
-        """`step.modules`, given the width of the features. They are trained, moved and saved with the network."""
+        """The method's own modules by name, such as a projection head, which become `step.modules`.
+
+        `features` is the width of `step.features`. The modules are trained, moved and saved with the network.
+        """
         return {}
 
     def after_epoch(self, scores: Tensor, batch: Batch) -> Tensor | None:
-        """New state for all training items, from their unaugmented scores in evaluation mode; None keeps it."""
+        """The new per-item state of all training items after an epoch, or None to keep the old one.
+
+        `scores` are those of the unaugmented items, in evaluation mode.
+        """
         return None
 
     def predict(self, scores: Tensor, context: Context) -> Tensor:
-        """[items]: each item's class. It may take `transition` too, and is then given `Batch.transition`."""
+        """[items]: each item's predicted class; the hidden class is `context.known`.
+
+        An override may take a further argument `transition`, and is then given `Batch.transition`.
+        """
         return scores.argmax(1)
 
     def probabilities(self, scores: Tensor, context: Context) -> Tensor | None:
-        """[items, classes], if the scores estimate class probabilities."""
+        """[items, classes]: the class probabilities, or None if the scores do not estimate them."""
         return None
 
     def initial_state(self, batch: Batch) -> Tensor | None:
-        """One row for each training item. By default the first stage's scores, if there is a first stage."""
+        """The per-item state before training: one row for each training item, or None for no state.
+
+        `batch` holds all the training items. Later, each mini-batch's rows arrive as `batch.state`. The default is the
+        first stage's scores, if there is a first stage.
+        """
         return batch.state
 
     def update_state(self, scores: Tensor, batch: Batch) -> Tensor | None:
-        """These items' new rows, from the scores of the step just taken; None keeps them."""
+        """The new state of this mini-batch's items, from their scores in the step just taken; None keeps the old."""
         return None
 
     def first_stage(self) -> "Method | None":
-        """A method that is trained first, on a network of its own. Its last scores arrive as `batch.state`."""
+        """Another method to train first, on a network of its own. Its final scores arrive as `batch.state`."""
         return None
 
     def learning_rate(self, lr: float) -> float:
-        """The rate to train at, given the trial's. A first stage can have its own."""
+        """The learning rate to train with, given the trial's `lr`. A first stage may override it to have its own."""
         return lr
 
     def predicts_hidden(self) -> bool:
-        """Whether `predict` can give the hidden class. It may take `context` too."""
+        """Whether `predict` can ever return the hidden class. An override may take a further argument `context`."""
         return True
 
     def refusal(self, context: Context) -> str | None:
-        """Why these options cannot run on such a task, if they cannot."""
+        """The reason why the method, with its options, cannot run on such a task; None if it can."""
         return None
 
     def notes(self, batch: Batch) -> tuple[str, ...]:
-        """Remarks for the tables. Called once, on all training items, so it may read values."""
+        """Remarks to print under the tables. It is called once, on all training items, and may use `.item()`."""
         return ()

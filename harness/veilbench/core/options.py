@@ -23,10 +23,10 @@ def choices_of(annotation: Any) -> tuple[Any, ...]:
 
 
 class Added:
-    """Marks a field that is newer than format 1, as in `noise: Annotated[float, Added] = 0`.
+    """Marks an option that was added to an existing class, as in `noise: Annotated[float, Added] = 0`.
 
-    While it has its default it is left out of a trial's key, so finished trials stay valid. That default must give the
-    earlier numbers, and can never change.
+    While the option has its default it is left out of a trial's key, so finished trials stay valid. That default must
+    give the earlier numbers, and can never change.
     """
 
 
@@ -54,7 +54,7 @@ class Options(BaseModel):
 
 
 def _is_added(field: FieldInfo) -> bool:
-    """However it is written: also as `Added()`, or inside a union."""
+    """Whether a field is marked `Added`, in any spelling: also as `Added()`, or inside a union."""
 
     def marks(part: Any) -> bool:
         return part is Added or isinstance(part, Added) or any(map(marks, get_args(part)))
@@ -67,7 +67,10 @@ def added_keys(options: Options) -> set[str]:
 
 
 def keyed(options: Options, values: dict[str, Any] | None = None) -> dict[str, Any]:
-    """The options as JSON (`values`, if they are at hand), less the `Added` fields that have their default."""
+    """The options that go into a trial's key, as JSON: all but the `Added` fields that have their default.
+
+    `values` are the options as JSON, if the caller has them already.
+    """
     values = options.model_dump(mode="json") if values is None else dict(values)
     for key, field in type(options).model_fields.items():
         value = getattr(options, key)

@@ -24,7 +24,7 @@ GROUP = "veilbench.plugins"
 
 
 def _imported(load: Callable[[], object]) -> None:
-    """What a plugin sets in torch at import, such as the default dtype, would reach every other method."""
+    """Call `load`, and undo what it sets in torch, such as the default dtype, which would affect other methods."""
     from veilbench.core.torch_settings import confined
 
     with confined():
@@ -33,7 +33,7 @@ def _imported(load: Callable[[], object]) -> None:
 
 @cache
 def load_installed() -> None:
-    """Import every installed plugin, ours first. A broken one is a warning."""
+    """Import every installed plugin, the built-in ones first. One that fails is skipped with a warning."""
     points = entry_points(group=GROUP)
     for point in sorted(points, key=lambda point: (not point.dist or point.dist.name != "veilbench", point.name)):
         try:
@@ -46,11 +46,11 @@ def load_installed() -> None:
 
 @dataclass(frozen=True)
 class Bundle:
-    """Plugin files and their siblings, by content: what a worker with no shared disk needs to import them."""
+    """The content of plugin files and the local modules that they import, for workers with no shared disk."""
 
     roots: tuple[Path, ...] = ()
     files: dict[tuple[int, str], bytes] = field(default_factory=dict)
-    """By the index of the root and the path below it."""
+    """Each file's content, by the index of its root and its path below that root."""
     modules: dict[str, tuple[int, str]] = field(default_factory=dict)
     """The plugin files, by module name."""
 
@@ -105,7 +105,7 @@ def gather(paths: Sequence[Path]) -> Bundle:
 
 
 def _warn_of_loose_code(bundle: Bundle) -> None:
-    """A user's module from $PYTHONPATH or an editable install is neither hashed nor sent, yet she may well edit it."""
+    """Warn if a plugin imports from $PYTHONPATH or an editable install: that code is neither hashed nor sent."""
     ours = {point.module for point in entry_points(group=GROUP) if point.dist and point.dist.name == "veilbench"}
     for root, file in bundle.files:
         for name in sorted(foreign_imports(bundle.roots[root] / file, bundle.roots[root]) - ours):
@@ -119,7 +119,7 @@ def _warn_of_loose_code(bundle: Bundle) -> None:
 
 
 class _Finder(MetaPathFinder):
-    """Finds the bundle's modules alone. A folder on `sys.path` would let any file in it shadow a library."""
+    """Finds only the bundle's modules. Putting its folder on `sys.path` would let any file there shadow a library."""
 
     def __init__(self, bundle: Bundle) -> None:
         self._plugins = {name: bundle.roots[root] / file for name, (root, file) in bundle.modules.items()}

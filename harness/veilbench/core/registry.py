@@ -1,4 +1,4 @@
-"""Methods, datasets, models and settings, by name."""
+"""Methods, datasets, models, settings and metrics, by name."""
 
 import inspect
 import re
@@ -19,10 +19,11 @@ class Component(Options):
     registered_in: ClassVar[str] = ""
     """The module that called `register`. It may have made or changed the class, so its code is in a trial's key."""
     reserved: ClassVar[frozenset[str]] = frozenset({"name"})
+    """Names that no option may have, because they are campaign keys."""
     _later_hooks: ClassVar[frozenset[str]] = frozenset()
-    """Hooks that are newer than format 1. A released plugin may have an option of such a name, which then hides it."""
+    """Hooks added after release 0.1.0. A plugin may already have an option of such a name, which hides the hook."""
     unhashed: ClassVar[frozenset[str]] = frozenset()
-    """Options that only say where to find something whose content is in a trial's key already."""
+    """Options left out of a trial's key: they only say where to find something whose content is in the key."""
 
     def options(self) -> dict[str, Any]:
         """Every option as JSON values, defaults filled in."""
@@ -46,9 +47,9 @@ _NAMES_OF_FIRST_RELEASE = {
     "model": "cnn2 cnn4 cnn5 linear mlp pretrained",
     "setting": "complementary concealed",
 }
-"""The built-in names that `register` refuses. They never grow: a released plugin may use any other, such as `lenet`."""
+"""The built-in names that no plugin may take. The list never grows: existing plugins may use any other name."""
 _SET_ASIDE: dict[tuple[str, str], type[Component]] = {}
-"""Built-in classes whose names plugins hold, by kind and name."""
+"""The built-in classes whose names a plugin has taken for now, by kind and name."""
 
 
 def _gives_way(cls: type[Component], name: str) -> bool:
@@ -58,7 +59,11 @@ def _gives_way(cls: type[Component], name: str) -> bool:
 
 
 def register(name: str) -> Callable[[type[C]], type[C]]:
-    """A class decorator that gives a `Method`, `Metric`, `Source`, `Model` or `Setting` its name in campaigns."""
+    """A class decorator that gives a `Method`, `Metric`, `Source`, `Model` or `Setting` its name in campaigns.
+
+    It raises `CampaignError` if `name` is taken, or if one of the class's options is named like a hook or a campaign
+    key.
+    """
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.+-]*", name):
         raise CampaignError(
             f'register needs a name of letters, digits and . + - _, as in @register("my-method"): {name!r}'
@@ -92,14 +97,14 @@ def register(name: str) -> Callable[[type[C]], type[C]]:
 
 
 def unregister(kind: str, name: str) -> None:
-    """Forget a plugin's class. A built-in one that gave way to it has its name back."""
+    """Forget a plugin's class. If it took a built-in class's name, that class gets the name back."""
     del REGISTRY[kind][name]
     if ours := _SET_ASIDE.pop((kind, name), None):
         REGISTRY[kind][name] = ours
 
 
 def registered(base: type[C]) -> dict[str, type[C]]:
-    """All of one kind, by name."""
+    """Every registered subclass of `base`, by name."""
     return {name: cls for name, cls in sorted(REGISTRY[base.kind].items()) if issubclass(cls, base)}
 
 

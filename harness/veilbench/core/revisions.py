@@ -17,10 +17,11 @@ class Revision:
     why: str
     """What was wrong with the earlier revisions' numbers."""
     format1: tuple[str, ...]
+    """The hashes of the source files by which release 0.1.0 keyed the class. They keep those keys valid."""
 
     @property
     def subject(self) -> str:
-        """As in "method cl-ga"."""
+        """The kind and the name, as in "method cl-ga"."""
         return f"{self.kind} {self.name}"
 
     @property
@@ -31,7 +32,7 @@ class Revision:
 
 @cache
 def revisions() -> dict[str, Revision]:
-    """By the class's qualified name."""
+    """Every declared revision, by the qualified name of its class."""
     kinds = tomllib.loads((configs_folder() / "revisions.toml").read_text(encoding="utf-8"))
     return {
         entry["class"]: Revision(
@@ -43,18 +44,21 @@ def revisions() -> dict[str, Revision]:
 
 
 def revision_of(cls: type) -> Revision | None:
-    """None for a class that is keyed by its code."""
+    """The declared revision of a built-in class; None for a class that is keyed by its code."""
     return revisions().get(f"{cls.__module__}.{cls.__qualname__}")
 
 
 def revision_numbers(*components: Component) -> dict[str, int]:
-    """By subject, for the components' built-in classes and bases."""
+    """The revision number of each built-in class among the components and their bases, by `Revision.subject`."""
     found = (revision_of(cls) for component in components for cls in type(component).__mro__)
     return {revision.subject: revision.number for revision in found if revision}
 
 
 def raised_since(trained_at: Mapping[str, int], subjects: Iterable[str]) -> list[Revision]:
-    """The subjects' revisions that are later than a cell was trained at. Release 0.1.0 recorded none, and had 1."""
+    """The current revisions that are newer than those in `trained_at`, among its subjects and `subjects`.
+
+    A subject that `trained_at` lacks counts as revision 1, since release 0.1.0 recorded none.
+    """
     wanted = {*subjects, *trained_at}
     return [
         revision

@@ -5,16 +5,17 @@ from typing import Literal, Protocol
 from torch import Tensor, nn
 
 Augment = Literal["none", "auto", "erase", "strong", "randaugment"]
+"""The names of the augmentations, for `train.augment` and `Step.inputs`."""
 
 
 class Network(Protocol):
-    """A network and its two halves. Each takes any tensor of the right shape, and gives 32-bit numbers."""
+    """A network, whole or split before its last layer. Each call takes any batch of inputs, and returns float32."""
 
     modules: nn.ModuleDict
-    """Those of the method's `extra_modules`."""
+    """The modules that the method's `extra_modules` returned, by name."""
 
     def scores(self, x: Tensor) -> Tensor:
-        """[items, classes]."""
+        """[items, classes]: the network's output for the inputs `x`."""
 
     def features(self, x: Tensor) -> Tensor:
         """[items, features]: what the last layer is given."""
@@ -24,25 +25,25 @@ class Network(Protocol):
 
 
 class Step(Network, Protocol):
-    """One step of training, on one batch. It holds no label."""
+    """What `Method.training_step` is given for one mini-batch: its inputs and the network, but no labels."""
 
     epoch: int
-    """From 1."""
+    """The current epoch, counted from 1."""
     progress: Tensor
-    """The share of all the training's steps that are done, as a scalar."""
+    """The share of all training steps that are done, from 0 to 1, as a scalar tensor."""
 
     @property
     def teacher(self) -> Network:
-        """The running average of the network and the method's modules, which gives no gradient."""
+        """A moving average of the network and the method's modules, without gradient. It needs `teacher_decay`."""
 
     def inputs(self, augment: Augment | None = None) -> Tensor:
-        """The batch's items as the trial augments them; or, for a value of `train.augment`, a fresh view of them.
+        """The mini-batch's inputs, augmented as `train.augment` says; or, given `augment`, a fresh view of that kind.
 
         Views have random streams of their own, so drawing one changes nothing else in the trial.
         """
 
     def keep(self, rows: Tensor) -> None:
-        """Make these the items' per-item state, which `batch.state` gives when they next come."""
+        """Store `rows` as these items' new state, which `batch.state` gives when they are next trained on."""
 
     def log(self, name: str, value: Tensor | float) -> None:
-        """The value's mean over the epoch becomes the curve `name`."""
+        """Record a value. Its mean over each epoch becomes the curve `name`."""

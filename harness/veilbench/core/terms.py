@@ -1,4 +1,8 @@
-"""The terms that methods share. `losses` are [items, classes], as the functions of `losses` return them."""
+"""The terms that methods' objectives share.
+
+`losses` are [items, classes], as `class_losses` returns them: ℓ(f, y) for an item's scores f and each class y. E_P and
+E_U are means over the batch's items of P and U (see `Batch`), θ is the class prior, and K counts the known classes.
+"""
 
 from typing import Literal
 
@@ -9,32 +13,38 @@ from veilbench.core.batch import Batch
 from veilbench.core.method import Objective
 
 Correction = Literal["none", "max", "abs"]
+"""What `correct` does to a negative estimate of risk."""
 
 
 def weighted_risks(losses: Tensor, batch: Batch) -> Tensor:
-    """[classes]: each class's part of the unbiased risk, mean_i w_i[y]·ℓ(f_i, y)."""
+    """[classes]: each class's part of the unbiased risk estimate, which is the mean of `batch.weights * losses`.
+
+    `losses` are [items, classes], as from `class_losses`. The parts sum to the whole risk, in every setting.
+    """
     return (batch.weights * losses).mean(0)
 
 
 def known_risk(losses: Tensor, batch: Batch) -> Tensor:
-    """A, the known classes' part of the risk, with E_P taken within the batch.
+    """A scalar estimate of the known classes' part of the supervised risk, which the manual calls A.
 
-    θ·E_P[ℓ(f, s)] for a chosen label; θ·E_P[Σ_known ℓ(f, j) − (K−1)·ℓ(f, ȳ)] for complementary ones. It takes labels
-    for uniform and right; `weighted_risks` allows for those that are not.
+    `losses` are ℓ(f, y) as [items, classes]. A is θ·E_P[ℓ(f, s)] for a chosen label s, and θ·E_P[Σ_known ℓ(f, j) −
+    (K−1)·ℓ(f, ȳ)] for a complementary label ȳ. Both assume uniform, correct labels; `weighted_risks` also allows for
+    biased and noisy ones.
     """
     others = losses[:, : batch.known].sum(1) - (batch.known - 1) * batch.at_excluded(losses)
     if batch.complementary:
         return batch.theta * batch.mean_p(others)
-    # A setting need not say what its labels are. One that no item of that class could have is complementary.
+    # A plugin's setting may not declare its kind of label. A label that rules out its own class is complementary.
     return batch.theta * batch.mean_p(
         torch.where(batch.at_answer(batch.likelihood) > 0, batch.at_answer(losses), others)
     )
 
 
 def hidden_risk(losses: Tensor, batch: Batch) -> Tensor:
-    """N = E_U[ℓ(f, h)] − θ·E_P[ℓ(f, h)], the hidden class's part of the risk, or 0 if there is no such class.
+    """A scalar estimate of the hidden class's part of the supervised risk, which the manual calls N.
 
-    ℓ(f, h) is the last column. N's true value is not negative; this estimate can be.
+    N = E_U[ℓ(f, h)] − θ·E_P[ℓ(f, h)], where ℓ(f, h) is the last column of `losses`; it is 0 if there is no hidden
+    class. The true value is never negative, but this estimate can be: see `correct` and `ascend`.
     """
     if not batch.has_hidden:
         return losses.new_zeros(())
@@ -42,18 +52,24 @@ def hidden_risk(losses: Tensor, batch: Batch) -> Tensor:
 
 
 def correct(risk: Tensor, correction: Correction) -> Tensor:
-    """A risk estimate as it is, as max(0, risk), or as |risk|."""
+    """Keep a risk estimate from going negative: `max` gives max(0, risk), `abs` gives |risk|, `none` leaves it."""
     return {"none": torch.positive, "max": torch.relu, "abs": torch.abs}[correction](risk)
 
 
 def ascend(rest: Tensor, term: Tensor) -> Objective:
-    """rest + term; but while `term` is negative, the step minimises −term alone (Kiryo et al. 2017)."""
+    """The risk `rest + term`, with gradient ascent on `term` whenever that is negative (Kiryo et al. 2017).
+
+    Such a step minimises −term alone. The logged risk is always the sum.
+    """
     risk = rest + term
     return Objective(torch.where(term < 0, -term, risk), risk)
 
 
 def negative_log_likelihood(scores: Tensor, batch: Batch) -> Tensor:
-    """mean_i [−log Σ_y p_y·q_i[y] + log Σ_y p_y·z[y]], where p is the softmax of the scores."""
+    """The mean negative log-likelihood of the weak labels, if the softmax p of `scores` gives the class.
+
+    Each item's is −log Σ_y p_y·q[y] + log Σ_y p_y·z[y], where q is `batch.likelihood` and z is `batch.exposure`.
+    """
     # Stacked, since each logsumexp is a dozen kernels with its gradient.
     pool, recorded = torch.stack([scores + batch.exposure.log(), scores + batch.likelihood.log()]).logsumexp(2)
     return (pool - recorded).mean()

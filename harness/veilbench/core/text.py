@@ -1,7 +1,7 @@
 """From a file's bytes to its text."""
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-"""A table has too few words to tell more apart: offered Windows-1251 too, chardet reads "café" as Cyrillic."""
+"""The only encodings tried. A table has too few words to tell more apart: "café" can pass for Cyrillic."""
 
 
 def encoding_of(content: bytes) -> str:

@@ -27,7 +27,7 @@ def _autocast_depth() -> int:
 
 
 def _set_autocast_depth(depth: int) -> None:
-    """Inside an autocast block that was never left, torch would reuse its first casts of the weights for ever."""
+    """Close autocast blocks that were left open, in which torch would reuse its first casts of the weights."""
     excess = _autocast_depth() - depth
     for _ in range(abs(excess)):
         (torch.autocast_decrement_nesting if excess > 0 else torch.autocast_increment_nesting)()

@@ -23,7 +23,7 @@ class HiddenAuroc(Share):
     title, about_hidden = "Hidden-class AUROC", True
 
     def read(self, method: "Method", scores: "Tensor", context: "Context") -> "Tensor":
-        """The hidden class's log-odds against the others; or its own score, where scores are not joint (a gate's)."""
+        """Scores whose last column ranks the items: the hidden class's log-odds or, without joint scores, its score."""
         scores = scores.double()
         return scores - scores[:, :-1].logsumexp(1, keepdim=True) if method.joint_scores else scores
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Metric(Component):
-    """A score on the test set, for reporting: it never chooses an epoch or a hyper-parameter.
+    """The base class of a score on the test set. It is only reported, and never chooses an epoch or a hyper-parameter.
 
     Define `from_confusion` or `from_scores`. Either may return None where the metric is not defined.
     """
@@ -23,7 +23,7 @@ class Metric(Component):
     kind: ClassVar[str] = "metric"
 
     title: ClassVar[str] = ""
-    """In captions and on axes; by default its name."""
+    """The metric's name in captions and on axes; by default its registered name."""
     higher_is_better: ClassVar[bool] = True
     is_share: ClassVar[bool] = False
     """Whether it lies between 0 and 1, and is shown in percent."""
@@ -31,11 +31,11 @@ class Metric(Component):
     """If true, it is measured only where the test set has the hidden class and the method can predict it."""
 
     def from_confusion(self, matrix: np.ndarray) -> float | None:
-        """`matrix[true, predicted]` counts the test items. The hidden class, if there is one, is last."""
+        """The value, from `matrix[true, predicted]`, which counts test items. The hidden class, if any, is last."""
         raise NotImplementedError
 
     def from_scores(self, scores: np.ndarray, y: np.ndarray) -> float | None:
-        """`scores` are [items, classes], as `read` gives them, and `y` are the items' true classes."""
+        """The value, from `scores` [items, classes] as `read` returns them, and the items' true classes `y`."""
         raise NotImplementedError
 
     def read(self, method: "Method", scores: "Tensor", context: "Context") -> "Tensor | None":
@@ -44,7 +44,7 @@ class Metric(Component):
 
     @classmethod
     def sources(cls) -> list[Literal["confusion", "scores"]]:
-        """Those of the two hooks that it defines."""
+        """Which of `from_confusion` and `from_scores` the class defines."""
         hooks: list[Literal["confusion", "scores"]] = ["confusion", "scores"]
         return [hook for hook in hooks if getattr(cls, f"from_{hook}") is not getattr(Metric, f"from_{hook}")]
 

@@ -36,7 +36,7 @@ class Quantity(BaseModel):
 
     @property
     def key(self) -> str:
-        """Its values' place in a record. An edited plugin's is another, so that no old value passes for a new one."""
+        """The name under which a record holds the values. It has a plugin's fingerprint, so an edit voids old ones."""
         return f"{self.name}@{self.code}" if self.code else self.name
 
     @property
@@ -44,7 +44,10 @@ class Quantity(BaseModel):
         return self.title + " (%)" * self.is_share
 
     def applies(self, *, true_labels: bool, has_hidden: bool) -> bool:
-        """To such a task. A survey's validation estimate is the maximum of many noisy numbers: no report shows it."""
+        """Whether reports show this quantity for such a task.
+
+        Without true labels they hide the validation estimate, which is the maximum of many noisy numbers.
+        """
         if self.source == "training":
             return True
         return (self.source != "answers") == true_labels and (has_hidden or not self.about_hidden)
@@ -66,9 +69,9 @@ QUANTITIES = {
         Quantity(name="validation_nll", title="Validation NLL", source="training", is_share=False),
     )
 }
-"""All but those of plugins."""
+"""Every built-in quantity, by name."""
 
 
 def stand_in(metric: str, *, true_labels: bool) -> str:
-    """The metric itself, except that a survey has no test accuracy: its hold-out accuracy stands in."""
+    """The metric to use for `metric`: itself, or hold-out accuracy in place of accuracy without true labels."""
     return "holdout_accuracy" if metric == "accuracy" and not true_labels else metric

@@ -1,4 +1,4 @@
-"""What any network is made of, found by passing two items through it: its last layer, and its order of weights."""
+"""Finding any network's last layer, and the order in which it uses its weights, by passing two items through it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,7 +16,7 @@ Part = Callable[[Tensor], Tensor]
 
 @contextmanager
 def _probing(network: nn.Module, shape: tuple[int, ...]) -> Iterator[Tensor]:
-    """Gives the items, the same each time. It leaves the network, and torch's random state, as they were."""
+    """Yield two random items. Afterwards the network's mode and buffers, and torch's random state, are restored."""
     modes, device = [(module, module.training) for module in network.modules()], next(network.parameters()).device
     buffers = {name: buffer.clone() for name, buffer in network.named_buffers()}
     with torch.random.fork_rng(devices=[]), torch.no_grad():
@@ -47,7 +47,7 @@ class _Uses(TorchFunctionMode):
 
 
 def in_order_of_use(network: nn.Module, shape: tuple[int, ...]) -> tuple[list[Tensor], list[Tensor]]:
-    """Its trained parameters as a forward pass comes to them, and those that the pass never reads."""
+    """The trainable parameters in the order in which a forward pass uses them, and those that it never uses."""
     with _probing(network, shape) as x, _Uses() as uses:
         network(x)
     trained = {id(parameter): parameter for parameter in network.parameters() if parameter.requires_grad}
@@ -56,13 +56,17 @@ def in_order_of_use(network: nn.Module, shape: tuple[int, ...]) -> tuple[list[Te
 
 @dataclass(frozen=True)
 class Halves:
+    """A network split before its last layer: `head(features(x))` is its output."""
+
     features: Part
     head: Part
     width: int
-    """Of the features."""
+    """The number of features."""
 
 
 def _given_to(layer: nn.Module, network: nn.Module) -> Part:
+    """A function that runs the network and returns the input of `layer`."""
+
     def features(x: Tensor) -> Tensor:
         seen: list[Tensor] = []
         with layer.register_forward_pre_hook(lambda _, given: seen.append(given[0])):
@@ -73,7 +77,7 @@ def _given_to(layer: nn.Module, network: nn.Module) -> Part:
 
 
 def _splits(network: Any, shape: tuple[int, ...]) -> Iterator[tuple[Part, Part]]:
-    """Ways to cut it in two, the likeliest first."""
+    """Candidate (features, head) splits of the network, the likeliest first."""
     if hasattr(network, "features") and hasattr(network, "head"):
         yield network.features, network.head
     if type(network) is nn.Sequential:
@@ -89,7 +93,7 @@ def _splits(network: Any, shape: tuple[int, ...]) -> Iterator[tuple[Part, Part]]
 
 
 def halves(network: nn.Module, shape: tuple[int, ...]) -> Halves:
-    """A cut counts only if its features are flat, and its halves give the network's own scores."""
+    """Split the network before its last layer. Raises `HookError` if no split gives flat features and its scores."""
     with _probing(network, shape) as x:
         scores = network(x)
     for features, head in _splits(network, shape):

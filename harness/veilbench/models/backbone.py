@@ -40,7 +40,7 @@ def _create(config: Mapping[str, Any]) -> Any:
 
 
 class Backbone(nn.Module):
-    """From plain pixels to pooled features."""
+    """A pretrained network without its classifier: from raw pixels to pooled features."""
 
     def __init__(self, body: nn.Module, config: Mapping[str, Any]) -> None:
         super().__init__()
@@ -59,7 +59,7 @@ class Backbone(nn.Module):
 
     @torch.no_grad()
     def features(self, *images: np.ndarray) -> np.ndarray:
-        """All the arrays' items, in order."""
+        """The features of the images in all the arrays, in order."""
         self.eval()
         if (count := sum(map(len, images))) > 500:
             log.info("Computing the pretrained features of %d images", count)
@@ -68,6 +68,7 @@ class Backbone(nn.Module):
 
 
 def restore(assets: Mapping[str, np.ndarray]) -> Backbone:
+    """Rebuild the backbone from the arrays that `fetch` returned."""
     config = json.loads(assets[_CONFIG].tobytes())
     body = _create(config)
     body.reset_classifier(0)
@@ -101,7 +102,7 @@ def _files(name: str, places: Places) -> list[Path]:
 
 
 def fetch(name: str, places: Places, size: int | None, white: int) -> dict[str, np.ndarray]:
-    """A network without its classifier, as the assets that `restore` takes. It is tried once here."""
+    """Load a timm network without its classifier, check that it runs, and return the arrays that `restore` takes."""
     from safetensors.torch import load_file
 
     _timm()

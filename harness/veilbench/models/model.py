@@ -11,18 +11,21 @@ from veilbench.data.dataset import Dataset, Places
 
 
 class Model(Component):
-    """Builds a network. Its fields are its options. This interface is provisional."""
+    """The base class of a model, which builds a network. Its fields are its options. The interface is provisional."""
 
     kind: ClassVar[str] = "model"
     packs: ClassVar[bool] = False
-    """Whether trials gain from training as one batched network. That needs a network without buffers or dropout."""
+    """Whether trials that differ only in learning rate gain from training as one batched network, a pack.
+
+    That needs a network without buffers or dropout.
+    """
 
     def build(self, shape: tuple[int, ...], outputs: int) -> nn.Module:
-        """A fresh network from items of `shape` to `outputs` scores. Raises `CampaignError` if they do not suit it."""
+        """A fresh network from items of `shape` to `outputs` scores. Raises `CampaignError` for an unsuitable shape."""
         raise NotImplementedError(f"{type(self).__name__} must define build(self, shape, outputs)")
 
     def prepare(self, data: Dataset, places: Places) -> Dataset:
-        """The dataset as this model's trials get it. Called once, on the driver."""
+        """The dataset as this model's trials get it. It is called once, before the data is sent to the workers."""
         return data
 
     def initialise(self, network: nn.Module, assets: Mapping[str, np.ndarray]) -> None:

@@ -13,7 +13,7 @@ from veilbench.models.model import Model
 
 
 class Head(nn.Linear):
-    """A deep network's last layer, always in 32 bits: it costs little, and keeps near scores apart."""
+    """A deep network's last layer, always in float32: that costs little, and close scores do not round to a tie."""
 
     def forward(self, features: Tensor) -> Tensor:
         if features.is_meta or not torch.is_autocast_enabled(features.device.type):
@@ -23,7 +23,7 @@ class Head(nn.Linear):
 
 
 class _WeightsFirst(nn.Linear):
-    """In this order the product is twice as fast for few classes, and a pack's copies become one wide product."""
+    """A dense layer computed as W·xᵀ: twice as fast for few classes, and one wide product for a whole pack."""
 
     def forward(self, features: Tensor) -> Tensor:
         return (self.weight @ features.T + self.bias[:, None]).T.contiguous()

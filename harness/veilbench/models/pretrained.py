@@ -18,7 +18,7 @@ from veilbench.models.networks import Head
 
 
 def _pixel_range(data: Dataset) -> int:
-    """The value of white."""
+    """The pixel value of white in the dataset: 1 or 255. Raises unless it holds plain images."""
     x = data.train.x
     if x.ndim != 4 or x.shape[1] not in (1, 3):
         raise CampaignError(f"pretrained needs grey or RGB images, not items of shape {data.shape}; use mlp or linear")
@@ -41,7 +41,7 @@ class Pretrained(Model):
     id: Annotated[str, Field(min_length=1)] = "timm/resnet18.a1_in1k"
     frozen: bool = True
     size: Annotated[int, Field(ge=16, le=2048)] | None = None
-    """Images are scaled to this side. By default, the one that the network was trained at."""
+    """Images are scaled to this height and width; by default, to the size that the network was trained on."""
 
     def prepare(self, data: Dataset, places: Places) -> Dataset:
         assets = backbone.fetch(self.id, places, self.size, white=_pixel_range(data))

@@ -25,12 +25,13 @@ class Size:
 
 
 def _ends(parameters: Sequence[Tensor]) -> list[int]:
+    """The ids of the weights that Muon leaves to AdamW: a first convolution's and the last layer's."""
     matrices = [parameter for parameter in parameters if parameter.dim() in (2, 4)]
     return [id(each) for each in (*(first for first in matrices[:1] if first.dim() > 2), *matrices[-1:])]
 
 
 def measure(model: Model, data: Dataset, outputs: int) -> Size:
-    """Also checks that the model suits the data."""
+    """Build the model's network and measure it. Raises `CampaignError` if it does not suit the data."""
     shape, activations, operations = data.shape, 0, 0
 
     def count(module: nn.Module, _: Any, output: Any) -> None:

@@ -1,1 +1,1 @@
-"""True labels and a seed to weak labels."""
+"""Settings: how weak labels are drawn from true labels, and what methods are told about them."""

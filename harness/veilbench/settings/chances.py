@@ -1,4 +1,4 @@
-"""What follows from a matrix of chances, whose row y is the distribution of what is recorded for an item of class y."""
+"""Sampling, unbiased weights and likelihoods from `chances`, whose row y is the distribution of class y's labels."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ _ROUNDING = 2e-3
 
 
 def stochastic(matrix: np.ndarray, what: str, names: Sequence[str] = ()) -> np.ndarray:
-    """The matrix with its rows' rounding taken out. Raises unless each is a distribution."""
+    """The matrix with each row scaled to sum to exactly 1. Raises unless each row is nearly a distribution."""
     for i, row in enumerate(matrix):
         where = f"{what}: row {i + 1}" + (f" (the class {names[i]!r})" if names else "")
         if not np.isfinite(row).all() or (row < 0).any():
@@ -30,7 +30,7 @@ def is_singular(chances: np.ndarray) -> bool:
 
 
 def draw(chances: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One column for each item of the classes `y`."""
+    """For each item, a column of `chances`, drawn with the probabilities in the row of its class `y`."""
     chance, drawn = rng.random(len(y)), np.empty(len(y), np.int64)
     for value in np.unique(y):
         bounds, members = chances[value].cumsum(), y == value
@@ -39,16 +39,16 @@ def draw(chances: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.nda
 
 
 def unbiased_weights(chances: np.ndarray) -> np.ndarray:
-    """[records, classes]: w. Over the records of class y, its expectation is 1 at y and 0 elsewhere."""
+    """[labels, classes]: the weights w of each label. Over class y's labels, their mean is 1 at y and 0 elsewhere."""
     square = chances.shape[0] == chances.shape[1]
     inverse = np.linalg.inv(chances) if square else np.linalg.pinv(chances)
     return np.where(np.abs(inverse) < 1e-9, 0, inverse)
 
 
 def joint_likelihood(chances: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """[items, classes]: q for independent draws, scaled to a maximum of 1.
+    """[items, classes]: the likelihood q of each item's independent labels (`counts`), scaled to a maximum of 1.
 
-    Draws that no class could give, as when labels are wrongly taken for faultless, say nothing: q is then 1 throughout.
+    Labels that no class could give, as when noisy ones are assumed correct, say nothing: q is then 1 throughout.
     """
     logs = counts @ np.log(np.where(chances > 0, chances, 1)).T
     possible = counts @ (chances == 0).T.astype(float) == 0
@@ -57,9 +57,10 @@ def joint_likelihood(chances: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def known_share(estimate: float, items: int) -> float:
-    """An unbiased estimate of θ, brought into (0, 1]."""
+    """An estimate of the class prior θ, clipped into (0, 1]."""
     return min(1.0, max(estimate, 1 / items))
 
 
 def as_rows(matrix: np.ndarray) -> Tensor:
+    """A NumPy array as a contiguous float32 tensor."""
     return torch.tensor(np.ascontiguousarray(matrix), dtype=torch.float32)

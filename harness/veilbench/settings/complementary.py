@@ -23,7 +23,7 @@ from veilbench.settings.transitions import KINDS, Matrix, refuse_number, with_no
 _NOISY = 10
 """Weights this many times as large as those of uniform labels get a note."""
 _UNLIKELY = 1e-3
-"""How seldom recorded labels that do follow the told matrix get a note that they do not."""
+"""The significance level of the test that recorded labels follow the transition matrix that methods are told."""
 
 
 @register("complementary")
@@ -68,7 +68,7 @@ class Complementary(Imperfect):
         return self.model_copy(update={"known": known, "augmented": hidden}), Classes(known, hidden)
 
     def _check_order(self, names: Sequence[str]) -> None:
-        """Whoever lists `known` in an order of their own may well have written a matrix in that order too."""
+        """Refuse a matrix with `known` out of the dataset's order, since the order of its rows would be ambiguous."""
         listed = [class_indices("known", [each], names)[0] for each in self.known]
         matrices = self._true("transition"), self._told("transition")
         if listed != sorted(listed) and any(each not in KINDS for each in matrices):
@@ -118,10 +118,12 @@ class Complementary(Imperfect):
         return settled
 
     def _ideal(self, *, told: bool) -> bool:
+        """Whether the labels are uniform and free of noise: in truth or, with `told`, as methods are told."""
         read = self._told if told else self._true
         return read("transition") == "uniform" and not read("noise")
 
     def _matrix(self, known: int, *, told: bool) -> np.ndarray:
+        """The transition matrix with its noise: the true one or, with `told`, the one that methods are told."""
         read = self._told if told else self._true
         return with_noise(read("transition"), known, read("noise"))
 
@@ -165,7 +167,7 @@ class Complementary(Imperfect):
         ]
 
     def _draws(self, y: np.ndarray, known: int, streams: Streams) -> np.ndarray:
-        """[items, labels], for classes below `known`. The first does not depend on how many follow."""
+        """[items, labels]: complementary labels for known classes `y`. The first is the same however many follow."""
         rng, n = streams.numpy("weak labels"), len(y)
         if not self._ideal(told=False):
             matrix = self._matrix(known, told=False)

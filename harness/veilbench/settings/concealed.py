@@ -21,7 +21,7 @@ from veilbench.settings.imperfect import Assumed, Fractions, Imbalance, Imperfec
 from veilbench.settings.setting import Classes, ClassList, Observed, class_indices
 
 _NEAR = 0.2
-"""Denial within this share of the known classes' rate of answering gets a note."""
+"""A warning is given if denial is within this fraction of the known classes' chance of picking a label."""
 
 
 def draw_shown(items: int, known: int, shown: int, rng: np.random.Generator) -> np.ndarray:
@@ -78,7 +78,7 @@ class Concealed(Imperfect):
             if "shown" in self.model_fields_set and self.shown != shown:
                 raise BadKeyError("shown", f"the respondents were shown {shown} label(s) each; leave this key out")
             if self.priors:
-                raise BadKeyError("priors", "the true class share is unknown for real answers; leave this key out")
+                raise BadKeyError("priors", "the true class prior θ is unknown for real answers; leave this key out")
             hidden = never
         if not hidden:
             raise BadKeyError("concealed", "say which class is never asked about, as in `concealed: 0`")
@@ -118,7 +118,7 @@ class Concealed(Imperfect):
         return [text] * (abs(answering - denial) < _NEAR * answering)
 
     def _chances(self, known: int) -> np.ndarray:
-        """As told, and over all shown sets. "None" is the last answer."""
+        """[classes, known + 1]: each answer's probability over all shown sets, as methods are told. "None" is last."""
         answering, denial = self._rates(known, told=True)
         hidden = np.r_[np.full(known, denial / known), 1 - denial]
         return np.vstack([np.c_[answering * np.eye(known), np.full(known, 1 - answering)], hidden])

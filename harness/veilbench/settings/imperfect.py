@@ -20,12 +20,16 @@ Assumed = Annotated[dict[str, Any], Added]
 
 
 class Imperfect(Setting):
-    """A subclass has the keys `class_fractions`, `imbalance` and `assume`, after its own."""
+    """The base of the built-in settings. A subclass declares `class_fractions`, `imbalance` and `assume` last.
+
+    Each key in `_assumable` has a true value, by which labels are simulated, and a told value, which methods are given.
+    They are equal unless `assume` has that key.
+    """
 
     _assumable: ClassVar[tuple[str, ...]]
 
     def _true(self, key: str) -> Any:
-        """One of the keys that are newer than format 1. A released subclass's own key of that name is not ours."""
+        """The true value of an `Added` key; its default, if a plugin's subclass has its own key of that name."""
         return getattr(self, key) if self._is_ours(key) else self._default(key)
 
     def _owners(self, key: str) -> list[Any]:
@@ -38,10 +42,11 @@ class Imperfect(Setting):
         return self._owners(key)[-1].model_fields[key].default
 
     def _told(self, key: str) -> Any:
+        """The value of a key that methods are given: the one under `assume`, or else the true one."""
         return self._true("assume").get(key, self._true(key))
 
     def _refuse_simulated(self, *keys: str) -> None:
-        """For a dataset whose labels people gave."""
+        """For recorded labels: raise if one of `keys`, or a common key that only simulates labels, is set."""
         for key in (*keys, "class_fractions", "imbalance", "assume"):
             if self._true(key) != self._default(key):
                 told = f" {' and '.join(self._assumable[:2])} say what methods are told." * (key == "assume")
@@ -50,7 +55,7 @@ class Imperfect(Setting):
     def _canonical(
         self, key: str, value: Any, classes: Classes, names: Sequence[str], seed: int, places: Places
     ) -> Any:
-        """The one spelling of a key's value, which a trial's key holds."""
+        """A key's value in its canonical form, so that equal values give equal trial keys."""
         return _by_output(value, classes, names) if key == "class_fractions" else value
 
     def _assumed(self) -> dict[str, Any]:
@@ -86,7 +91,7 @@ class Imperfect(Setting):
 
 
 def _by_output(fractions: dict[int | str, float], classes: Classes, names: Sequence[str]) -> dict[str, float]:
-    """The fractions below 1, by the number of the network's output."""
+    """The `class_fractions` that are below 1, keyed by the index of the network's output in place of the class."""
     found: dict[int, float] = {}
     for name, fraction in fractions.items():
         # The keys of a campaign file's mappings arrive as text.

@@ -18,17 +18,17 @@ from veilbench.settings.transitions import with_noise
 
 @dataclass(frozen=True)
 class Labelling:
-    """`Observed.item` are rows of the dataset's training split."""
+    """One repeat's weak labels. Each `Observed.item` indexes the dataset's training split."""
 
     context: Context
     train: Observed
     validation: Observed
     true_theta: float | None
     skew: Tensor | None = None
-    """[classes]: as methods are told, how much commoner each is among the task's items than in the whole dataset."""
+    """[classes]: how much more common methods are told each class is in the task than in the whole dataset."""
 
     def batch(self, setting: Setting, observed: Observed, estimate: float | None = None, *, training: bool) -> Batch:
-        """One split's weak labels, for the test set's distribution. `estimate` is that of θ, if the setting has one."""
+        """The `Batch` for `observed`, reweighted to the test distribution. `estimate` is the estimated θ, if any."""
         theta = self.true_theta if setting.uses_true_theta() else estimate
         batch = setting.batch(observed, self.context, theta, training=training)
         if batch.transition is None and "complementary" in gives_of(type(setting)):
@@ -41,18 +41,18 @@ class Labelling:
 
 
 def _whole(shares: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Those shares of each class, as numbers of items: at least one."""
+    """The number of items that `shares` keep of classes with these `sizes`: rounded, and at least one."""
     return np.round(shares * sizes).clip(min=1).astype(np.int64)
 
 
 def _thinned(rows: np.ndarray, y: np.ndarray, kept: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """So many of each class's rows."""
+    """A random subset of `rows`, with `kept[k]` items of each class k."""
     shuffled = rng.permutation(rows)
     return np.sort(np.concatenate([shuffled[y[shuffled] == output][:count] for output, count in enumerate(kept)]))
 
 
 def _whole_groups(labelled: np.ndarray, share: float, rng: np.random.Generator, groups: np.ndarray) -> np.ndarray:
-    """Groups in a random order, until they hold `share` of the items and one of each kind."""
+    """A mask of random whole groups, with about `share` of the items, and labelled and unlabelled ones both."""
     rank = rng.permutation(groups.max() + 1)[groups]
     kinds = [rank[kind] for kind in (labelled, ~labelled) if kind.any()]
     least, most = max(kind.min() for kind in kinds), min(kind.max() for kind in kinds) - 1
@@ -67,7 +67,7 @@ def _whole_groups(labelled: np.ndarray, share: float, rng: np.random.Generator, 
 def hold_out(
     labelled: np.ndarray, share: float, rng: np.random.Generator, groups: np.ndarray | None = None
 ) -> np.ndarray:
-    """A mask of `share` of the labelled items and of the others: at least one of each, and never all."""
+    """A mask of the items to hold out: `share` of the labelled ones and of the others, at least one and never all."""
     if groups is not None:
         return _whole_groups(labelled, share, rng, groups)
     order = rng.permutation(len(labelled))

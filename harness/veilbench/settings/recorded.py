@@ -15,7 +15,7 @@ Estimate = tuple[float, float, float]
 
 
 def as_observed(recorded: Recorded, rows: np.ndarray, classes: Classes, streams: Streams) -> Observed:
-    """Where an item has several labels, its `answer` is a random one."""
+    """The recorded labels of `rows` as an `Observed`. An item with several labels gets a random one as `answer`."""
     if isinstance(recorded, Answers):
         return Observed(rows, recorded.answer[rows], recorded.shown[rows])
     counts = recorded.counts[rows][:, list(classes.known)]
@@ -25,7 +25,7 @@ def as_observed(recorded: Recorded, rows: np.ndarray, classes: Classes, streams:
 
 
 def bounded_mean(values: np.ndarray, least: float, most: float) -> Estimate:
-    """The mean of values that lie between two bounds. Unlike a t-interval, this one has a width when all are equal.
+    """The mean of bounded values, and a 95% interval that, unlike a t-interval, has a width when all are equal.
 
     Each end is Gaffke's (2005) bound, with a beta distribution fitted to its moments. For values that are all at the
     bounds, that is the Clopper–Pearson interval.
@@ -44,7 +44,10 @@ def bounded_mean(values: np.ndarray, least: float, most: float) -> Estimate:
 
 
 def holdout(test: Split, setting: Setting, classes: Classes, theta: float | None) -> Callable[[np.ndarray], Estimate]:
-    """Accuracy from the predictions for a test split that has no true labels. The interval is clipped to [0, 1]."""
+    """A function from predictions to an `Estimate` of accuracy, for a test split that has only weak labels.
+
+    The interval is clipped to [0, 1].
+    """
     assert test.answers is not None
     observed = as_observed(test.answers, np.arange(len(test.x)), classes, Streams(0, 0))
     answer, shown = observed.answer, observed.shown

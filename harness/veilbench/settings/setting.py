@@ -57,25 +57,26 @@ class Classes:
     hidden: tuple[int, ...]
 
     def outputs(self, y: np.ndarray) -> np.ndarray:
-        """Each label's output, or −1 for a class that the task leaves out."""
+        """The index of the network's output for each true label in `y`, or −1 for a class that the task leaves out."""
         table = np.full(max(*self.known, *self.hidden, y.max(initial=0)) + 1, -1, np.int64)
         table[list(self.known)] = np.arange(len(self.known))
         table[list(self.hidden)] = len(self.known)
         return table[y]
 
     def names(self, dataset_classes: Sequence[str]) -> list[str]:
+        """The name of each output. Merged hidden classes are joined with +."""
         hidden = ["+".join(dataset_classes[i] for i in self.hidden)] if self.hidden else []
         return [dataset_classes[i] for i in self.known] + hidden
 
 
 @dataclass(frozen=True)
 class Observed:
-    """What was recorded for some items. It holds no true label."""
+    """The weak labels that a setting drew, or that people gave, for some items. It holds no true label."""
 
     item: np.ndarray
-    """[items]: positions among the items that were labelled. A setting may drop some."""
+    """[items]: each item's position among those that the setting was given. A setting may drop some."""
     answer: np.ndarray
-    """[items]: a known class, or −1."""
+    """[items]: the known class that the label names, or −1 if there is no label."""
     shown: np.ndarray | None = None
     """[items, known] of bool, where labels were shown."""
     excluded: np.ndarray | None = None
@@ -87,36 +88,43 @@ class Observed:
 
 
 class Setting(Component):
-    """How true labels become weak ones. Its fields are task keys. This interface is provisional."""
+    """The base class of a setting, which says how true labels become weak ones. The interface is provisional.
+
+    A subclass defines `bind`, and either `chances` or both `observe` and `batch`. Its annotated fields are task keys.
+    """
 
     kind: ClassVar[str] = "setting"
     reserved: ClassVar[frozenset[str]] = frozenset({"name", "dataset", "setting", "label", "model", "train", "limit"})
     _later_hooks: ClassVar[frozenset[str]] = frozenset({"chances", "gives"})
 
     gives: ClassVar[tuple[LabelKind, ...]] = ()
-    """What an answer says, which decides the methods that run on it, beyond those that take any label."""
+    """The kinds of label that the setting gives. A method runs on it if it `needs` one of these, or `any`."""
 
     def bind(self, names: Sequence[str], answers: Recorded | None) -> tuple[Self, Classes]:
-        """Check the keys against a dataset. Returns them in one canonical spelling, and the task's classes."""
+        """Check the keys against a dataset's class `names` and its recorded `answers`, if it has any.
+
+        Returns the setting with its keys in canonical form, and the task's classes.
+        """
         raise NotImplementedError
 
     def context(self, classes: Classes) -> Context:
         return Context(setting=self.name, known=len(classes.known), has_hidden=bool(classes.hidden))
 
     def chances(self, context: Context) -> np.ndarray:
-        """[classes, known + 1]: the chance of each answer under each class. The last column, no answer, may be absent.
+        """[classes, known + 1]: the probability of each answer (column) for each true class (row).
 
-        `observe`, `batch` and `estimate` follow from it.
+        The last column is for no answer, and may be left out. The default `observe`, `batch` and `estimate` follow from
+        this matrix.
         """
         raise NotImplementedError(f"{type(self).__name__} must define chances, or else observe and batch")
 
     def observe(self, y: np.ndarray, context: Context, streams: Streams) -> Observed:
-        """Draw weak labels for items whose outputs are `y`."""
+        """Draw weak labels for items whose true classes, as indices of the network's outputs, are `y`."""
         answer = draw(_checked(self.chances(context), context), y, streams.numpy("weak labels"))
         return Observed(np.arange(len(y)), np.where(answer < context.known, answer, -1))
 
     def batch(self, observed: Observed, context: Context, theta: float | None, *, training: bool) -> Batch:
-        """One split's weak labels. `theta` is the true share or the estimate, if the setting asks for either."""
+        """The `Batch` for a whole split. `theta` is the true or estimated class prior, if the setting asks for it."""
         chances, answer, known = _checked(self.chances(context), context), torch.tensor(observed.answer), context.known
         weights, gives = as_rows(unbiased_weights(chances))[answer], gives_of(type(self))
         answered = chances[:known, :known]
@@ -140,6 +148,7 @@ class Setting(Component):
         return round(float(chosen.mean(dtype=np.float64)), 6)
 
     def uses_true_theta(self) -> bool:
+        """Whether `batch` is given the true class prior θ. Reports say so."""
         return False
 
     def theta_estimator(self) -> str | None:
@@ -149,23 +158,23 @@ class Setting(Component):
     # The rest is for the built-in settings. It is private, so that no name can collide with a plugin's.
 
     def _settled(self, classes: Classes, names: Sequence[str], seed: int, places: Places) -> Self:
-        """A bound setting, with what depends on the campaign's seed and files written out."""
+        """This bound setting, with values that depend on the seed or on files, such as a matrix, filled in."""
         return self
 
     def _kept(self, context: Context, *, told: bool) -> np.ndarray | None:
-        """[classes]: the share of each one's training items that is kept, in truth or as told. None if all are."""
+        """[classes]: the share of each class's training items that is kept, or that methods are `told`. None if all."""
         return None
 
     def _cautions(self, context: Context) -> list[str]:
-        """Sentences on why the task's weights are very noisy."""
+        """Warnings that the task's unbiased weights are very noisy, and why."""
         return []
 
     def _doubts(self, answers: Recorded, classes: Classes, names: Sequence[str]) -> list[str]:
-        """Sentences on where recorded labels go against what methods are told of them."""
+        """Warnings that the recorded labels contradict what methods are told about them."""
         return []
 
     def _transition(self, context: Context) -> list[list[float]] | None:
-        """The matrix that complementary labels are drawn from, unless it is uniform."""
+        """The true transition matrix of complementary labels; None if they are uniform."""
         return None
 
 
@@ -182,7 +191,7 @@ def _checked(chances: Any, context: Context) -> np.ndarray:
 
 
 def cautions(setting: Setting, classes: Classes, data: Dataset | None) -> list[str]:
-    """Why a task's estimates are very noisy, or biased."""
+    """Warnings that a task's estimates will be very noisy or biased, as sentences."""
     found = setting._cautions(setting.context(classes))
     if data is None or data.train.answers is None:
         return found
@@ -192,6 +201,6 @@ def cautions(setting: Setting, classes: Classes, data: Dataset | None) -> list[s
 def prepared(
     setting: Setting, names: Sequence[str], answers: Recorded | None = None, seed: int = 0, places: Places | None = None
 ) -> tuple[Setting, Classes]:
-    """The setting as a trial has it: checked against a dataset, and in one canonical form."""
+    """The setting as a trial has it, checked against a dataset and in canonical form, and the task's classes."""
     bound, classes = setting.bind(names, answers)
     return bound._settled(classes, names, seed, places or Places(Path.cwd(), Path.cwd())), classes

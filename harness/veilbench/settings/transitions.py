@@ -15,7 +15,7 @@ from veilbench.settings.chances import stochastic
 Matrix = tuple[tuple[float, ...], ...]
 
 _GROUP_SHARES = {"weak": (0.45, 0.30, 0.25), "strong": (0.75, 0.24, 0.01)}
-"""Those of Yu et al. 2018, as libcll has them."""
+"""The probability of each of three groups of labels, for each kind of bias (Yu et al. 2018, as in libcll)."""
 KINDS = ("uniform", *_GROUP_SHARES)
 
 
@@ -31,7 +31,7 @@ def refuse_number(value: Any) -> Any:
 
 
 def _biased(name: str, known: int, seed: int) -> np.ndarray:
-    """Each row's other classes fall at random into three groups, as equal as can be."""
+    """A biased matrix, in which each row's other classes fall at random into three groups of nearly equal size."""
     if known < 4:
         raise CampaignError(f"{name} splits each class's others into three groups, so it needs four known classes")
     rng, matrix = Streams(seed, 0).numpy("transition"), np.zeros((known, known))
@@ -60,7 +60,7 @@ def _given(value: Any, names: Sequence[str], places: Places) -> np.ndarray:
 
 
 def written_out(value: Any, names: Sequence[str], seed: int, places: Places) -> str | Matrix:
-    """The key `transition` as `uniform` or as its numbers. `names` are the known classes'."""
+    """The value of the key `transition`, resolved to "uniform" or a matrix. `names` are the known classes' names."""
     if value == "uniform":
         return value
     try:
@@ -73,6 +73,6 @@ def written_out(value: Any, names: Sequence[str], seed: int, places: Places) -> 
 
 
 def with_noise(transition: str | Matrix, known: int, noise: float) -> np.ndarray:
-    """T, once a share `noise` of the labels is drawn from all the classes."""
+    """The transition matrix after a share `noise` of the labels is redrawn uniformly from all the known classes."""
     matrix = (1 - np.eye(known)) / (known - 1) if transition == "uniform" else np.array(transition, np.float64)
     return (1 - noise) * matrix + noise / known

@@ -15,7 +15,7 @@ from veilbench.settings.concealed import draw_shown
 
 
 def _create(path: Path, content: bytes) -> None:
-    """An existing sheet may hold answers, or have been handed out."""
+    """Write a new file. It never overwrites, since an existing sheet may hold answers or have been handed out."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("xb")

@@ -17,7 +17,7 @@ DENIALS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.4)
 
 @dataclass(frozen=True)
 class Estimate:
-    """With the ends of its 95% interval, which are clipped to [0, 1]."""
+    """An estimate and the ends of its 95% interval. In an `Audit`, the ends are clipped to [0, 1]."""
 
     estimate: float
     low: float
@@ -37,7 +37,7 @@ class Scenario:
 
 @dataclass(frozen=True)
 class Audit:
-    """Its fields are the keys of `survey audit --json`."""
+    """The result of `audit`. Its fields are the keys of `survey audit --json`."""
 
     asked: int
     answered: int
@@ -47,20 +47,20 @@ class Audit:
     """How many gave each answer, "none" included."""
     times_shown: dict[str, int]
     shares: dict[str, Estimate]
-    """The ordinary classes'. Like `hidden_share` they are unbiased, and so can leave [0, 1]; together they sum to 1."""
+    """Each ordinary class's share. With `hidden_share` they sum to 1; being unbiased, each can leave [0, 1]."""
     hidden_share: Estimate
     p_hidden_given_none: Estimate
     p_hidden_given_none_worst: float
-    """For someone who was shown the commonest classes."""
+    """P(hidden | "none") for someone who was shown the commonest classes."""
     uniform_p_value: float
     uniform: bool
     denial: float = 0.0
     reticence: float = 0.0
     p_hidden_given_label: Estimate = Estimate(0.0, 0.0, 0.0)
     p_hidden_given_label_worst: float = 0.0
-    """For someone who chose the rarest class."""
+    """P(hidden | label) for someone who chose the rarest class."""
     by_denial: list[Scenario] = field(default_factory=list)
-    """At `denial` and each of `DENIALS`, with the same reticence."""
+    """The estimates at `denial` and at each of `DENIALS`, with the same reticence."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -73,13 +73,13 @@ def _clipped(share: Estimate) -> Estimate:
 
 
 def _hidden_share(labelled: int, n: int, people: Answering) -> Estimate:
-    """Unclipped. It is linear in the number who gave a label, which is binomial."""
+    """The hidden class's share, not clipped. It is linear in `labelled`, the binomial number who gave a label."""
     scale, offset = people.scale, 1 + people.scale * people.denial
     return Estimate(offset - scale * labelled / n, *sorted(offset - scale * p for p in clopper_pearson(labelled, n)))
 
 
 def _ordinary_share(count: int, labelled: int, n: int, people: Answering, level: float = 0.95) -> Estimate:
-    """Unclipped. Those who chose the class, less the deniers' even part, over a member's chance of choosing it."""
+    """An ordinary class's share, not clipped, from the `count` who chose it less those who did so in denial."""
     scale = people.known / (people.shown * (1 - people.reticence))
     if not people.denial:
         return Estimate(scale * count / n, *(scale * p for p in clopper_pearson(count, n, level)))
@@ -147,7 +147,7 @@ def _worst_disclosures(prevalence: float, shares: Iterable[float], people: Answe
 def audit(
     answers: Answers, classes: Sequence[str], no_response: int = 0, *, denial: float = 0.0, reticence: float = 0.0
 ) -> Audit:
-    """The estimates, corrected for the rates given. The intervals take those rates as exact."""
+    """Estimate the classes' shares and what an answer disclosed. The intervals take both given rates as exact."""
     n, known = answers.shown.shape
     people = Answering(known, int(answers.shown[0].sum()), denial, reticence)
     people.refuse_if_blind()

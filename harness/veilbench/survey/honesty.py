@@ -28,7 +28,7 @@ class Answering:
 
     @property
     def signal(self) -> float:
-        """The part of the hidden share that an estimate finds if it ignores denial."""
+        """The fraction of the true hidden share that an estimate finds if it ignores denial."""
         return 1 - self.denial / self.ordinary
 
     @property
@@ -42,7 +42,7 @@ class Answering:
 
     @property
     def scale(self) -> float:
-        """The ordinary classes' total share is this times (the share who give a label − denial)."""
+        """The factor from (the share who give a label − denial) to the ordinary classes' total share."""
         return self.known / (self.shown * (1 - self.reticence) - self.known * self.denial)
 
     def refuse_if_blind(self) -> None:

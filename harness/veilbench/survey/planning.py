@@ -28,15 +28,10 @@ class Design:
     """The part of the hidden share that the estimate finds if denial is ignored."""
 
 
-def disclosure(prevalence: float, shown: int, known: int, *, denial: float = 0.0, reticence: float = 0.0) -> float:
-    """P(hidden | "none"), over all shown sets."""
-    return Answering(known, shown, denial, reticence).hidden_given_none(prevalence)
-
-
 def designs(
     known: int, respondents: int, prevalence: float, *, denial: float = 0.0, reticence: float = 0.0
 ) -> list[Design]:
-    """One for each L from 1 to K − 1."""
+    """A `Design` for each number of shown labels, from 1 to `known` − 1."""
     if not 1 <= respondents <= 10**10:
         raise CampaignError(f"--respondents must be from 1 to 10,000,000,000, not {respondents}")
     if not 0 < prevalence < 1:

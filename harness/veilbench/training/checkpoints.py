@@ -1,4 +1,4 @@
-"""A trial's state as bytes, which are safe to load and are known to be whole and the trial's own."""
+"""Saving a trial's state as bytes that are safe to load, with a hash that detects damage or the wrong trial."""
 
 import hashlib
 import io
@@ -19,7 +19,7 @@ _MODULE_ATTRIBUTES = frozenset(vars(nn.Module()))
 
 
 def _seal(job: Job, device: torch.device, content: bytes | memoryview) -> bytes:
-    """A hash of the content, and of all that must be the same for a resumed trial's record to be true."""
+    """A hash of the content, and of everything that must be the same for the trial to resume from it."""
     kept = [job.keep, job.keep_epoch, sorted(job.metrics)]
     arithmetic = [__version__, device.type, uses_bf16(job.spec.train.precision, device), job.compile]
     sha = hashlib.sha256(digest([job.pruned_key, kept, arithmetic]).encode())
@@ -34,7 +34,7 @@ def sealed(job: Job, device: torch.device, epoch: int, state: dict[str, Any]) ->
 
 
 def unsealed(job: Job, device: torch.device, checkpoint: Checkpoint) -> dict[str, Any]:
-    """The state, with its tensors on the CPU. Raises an error if it is damaged, another job's, or more than data."""
+    """A checkpoint's state, on the CPU. Raises if it is damaged, is another job's, or holds anything but data."""
     seal, content = checkpoint.state[:_SEAL_BYTES], checkpoint.state[_SEAL_BYTES:]
     if seal != _seal(job, device, content):
         raise ValueError("it is damaged, or was taken for another job, device or precision")

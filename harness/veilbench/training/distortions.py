@@ -10,7 +10,7 @@ _TURN = math.radians(12)
 _LOG_STRETCH = 0.12
 _SHEAR = 0.15
 _ERASED = 3 / 7
-"""Of each side: 12 pixels of 28."""
+"""The erased patch's size, as a fraction of each side: 12 pixels of 28."""
 
 
 def draw_warps(items: int, rng: np.random.Generator) -> Tensor:
@@ -25,7 +25,7 @@ def draw_warps(items: int, rng: np.random.Generator) -> Tensor:
 
 
 def warped(x: Tensor, maps: Tensor) -> Tensor:
-    """Each pixel is read from where its image's map sends it, in pixels from the centre. Edges extend outwards."""
+    """The images under the linear `maps`, which act on pixels counted from the centre. Edges extend outwards."""
     height, width = x.shape[2:]
     down, across = (torch.arange(side, device=x.device) - (side - 1) / 2 for side in (height, width))
     pixels = torch.stack(torch.meshgrid(across, down, indexing="xy"), 2).view(-1, 2)

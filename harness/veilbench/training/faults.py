@@ -1,4 +1,4 @@
-"""Errors as a record tells them, and what they mean for a GPU."""
+"""Describing a trial's error for its record, and telling whether the GPU can still be used."""
 
 import re
 from typing import Literal
@@ -16,7 +16,7 @@ _FATAL = re.compile(
 
 
 def gpu_fault(error: BaseException) -> Fault:
-    """The kind of CUDA error that this is, or was raised from; nothing for any other error."""
+    """The kind of CUDA error that `error` is, or was raised from; empty for any other error."""
     if isinstance(error, RuntimeError):
         if isinstance(error, torch.OutOfMemoryError) or _MEMORY.search(str(error)):
             return "memory"
@@ -26,7 +26,7 @@ def gpu_fault(error: BaseException) -> Fault:
 
 
 def one_line(error: BaseException) -> str:
-    """An error as a record's reason."""
+    """The error's type and first line, for a record's `reason`."""
     text = next(iter(str(error).strip().splitlines()), "")[:300]
     if isinstance(error, MemoryError) or gpu_fault(error) == "memory" or "can't allocate memory" in text:
         return f"out of memory ({text or type(error).__name__})"

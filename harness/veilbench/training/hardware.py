@@ -1,4 +1,4 @@
-"""What a trial ran on, and with."""
+"""The hardware and the library versions that a trial runs on."""
 
 import platform
 import re
@@ -18,7 +18,7 @@ class NoCudaError(RuntimeError):
 
 
 def require_cuda(device: torch.device) -> None:
-    """Raises `NoCudaError` unless a kernel runs on this CUDA device: `is_available` is true even without kernels."""
+    """Raise `NoCudaError` unless a kernel runs on the device. `is_available` can be true although none does."""
     start = f"{platform.node()} was given a GPU, but"
     if device.type != "cuda":
         raise NoCudaError(f"{start} its device is {device.type}, and only NVIDIA's CUDA counts as a GPU")
@@ -29,7 +29,7 @@ def require_cuda(device: torch.device) -> None:
 
 
 def has_native_bf16(device: torch.device) -> bool:
-    """Emulated, bf16 is far slower than fp32."""
+    """Whether the device computes in bf16 itself. Emulated bf16 is far slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.backends.mkldnn.is_available() and "avx512_bf16" in _cpu_info()

@@ -35,6 +35,7 @@ class History:
     stopped: bool = False
 
     def add(self, epoch: int, risk: float, validation: Tensor, test: Tensor, problem: Problem, method: Method) -> None:
+        """Measure an epoch from its validation and test scores. Sets `stopped` if the trial diverged or is pruned."""
         if not (math.isfinite(risk) and validation.isfinite().all() and test.isfinite().all()):
             what = "a score" if math.isfinite(risk) else "the objective"
             self.divergence, self.stopped = f"{what} was not finite in epoch {epoch}", True
@@ -47,7 +48,7 @@ class History:
         self.stopped = self.job.pruning is not None and self.job.pruning.stops(self.curves, epoch)
 
     def log(self, values: Mapping[str, float]) -> None:
-        """The method's own values for the epoch just added. One that has a gap is kept with the metrics, which may."""
+        """Add what the method logged in this epoch. A curve with a gap moves to `metrics`, which allows gaps."""
         epochs = len(self.curves.get("risk", ()))
         for name in dict.fromkeys([*self.logged, *values]) if not self.divergence else ():
             earlier: list[float | None] = [*self.curves.pop(name, ()), *self.metrics.pop(name, ())]
@@ -59,7 +60,7 @@ class History:
         self.logged = list(dict.fromkeys([*self.logged, *values]))
 
     def _measure(self, problem: Problem, method: Method, test: Tensor) -> None:
-        """A metric is only for reporting, so its fault, unless it is the GPU's, costs its own value alone."""
+        """Add the job's metrics of the test scores. One that raises loses only its own value, unless the GPU failed."""
         for key, metric in self.job.metrics.items():
             value = None
             try:
@@ -71,13 +72,14 @@ class History:
             self.metrics[key].append(value)
 
     def wants_weights(self, epoch: int) -> bool:
+        """Whether `epoch` is the chosen one so far, and the job asks for its weights."""
         return not self.stopped and self.job.kept_epoch(self.curves) == epoch
 
     def keep_weights(self, weights: Mapping[str, Tensor]) -> None:
         self.weights = {name: value.detach().cpu().numpy().copy() for name, value in weights.items()}
 
     def state_dict(self) -> dict[str, Any]:
-        """Of a trial that has not stopped."""
+        """The history for a checkpoint. It is only valid for a trial that has not stopped."""
         values = json.dumps([self.curves, self.confusion, self.metrics, self.metric_faults, self.logged])
         weights = None if self.weights is None else {name: torch.from_numpy(x) for name, x in self.weights.items()}
         return {"values": values, "weights": weights}

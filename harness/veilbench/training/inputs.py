@@ -19,7 +19,7 @@ MOST_COPIED = 256 << 20
 
 
 class Inputs:
-    """Pixels stay bytes until they are batched: a quarter of the memory, and no slower."""
+    """A split's items, in batches. Pixels stay bytes until they are batched: a quarter of the memory, and no slower."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class Inputs:
         warp: bool = False,
         randaugment: bool = False,
     ) -> None:
-        """The items are `x[rows]`. What allows no shift or flip is no picture, and gets no augmentation."""
+        """Hold the items `x[rows]`. Data that allows neither shifts nor flips gets no augmentation of any kind."""
         self.shape = x.shape[1:]
         self.augmentation = augmentation if augmentation and x.ndim == 4 else Augmentation()
         is_picture = self.augmentation != Augmentation()
@@ -58,7 +58,7 @@ class Inputs:
         return len(self._rows)
 
     def in_order(self, size: int) -> Iterator[Tensor]:
-        """All items, unaugmented."""
+        """Yield all the items, unaugmented, in batches of `size`."""
         shift = self.augmentation.shift
         for start in range(0, max(1, len(self)), size):
             span = slice(start, start + size)
@@ -66,7 +66,7 @@ class Inputs:
             yield self._standardised((x[..., shift:-shift, shift:-shift] if shift else x).to(torch.float32, copy=True))
 
     def drawn(self, order: Tensor, rng: np.random.Generator) -> Callable[[slice], Tensor]:
-        """Draws an augmentation for each item of `order`, and returns what gives the items of any part of it."""
+        """Draw an augmentation for each item of `order`. Returns a function from a slice of `order` to its items."""
         device, shift, flip = self._device, self.augmentation.shift, self.augmentation.flip
         whole = None if self._x is None else self._crops(self._x)
         if shift:

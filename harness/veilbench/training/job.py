@@ -19,7 +19,7 @@ class Checkpoint:
     """All that a trial needs to go on after an epoch, in any process."""
 
     key: str
-    """The trial's, `TrialSpec.key`."""
+    """The trial's `TrialSpec.key`."""
     epoch: int
     """The epochs done, those of first stages included, so a later checkpoint has a higher number."""
     state: bytes = field(repr=False)
@@ -33,22 +33,24 @@ class Progress:
     started: float
     """Unix time; a resumed trial keeps its first start."""
     curves: dict[str, list[float]]
-    """As in its record, from the first epoch on. Empty during a first stage."""
+    """The trial's curves from its first epoch on, as in a record. Empty during a first stage."""
     checkpoint: Checkpoint | None
 
 
 @dataclass(frozen=True)
 class Job:
+    """A trial to train, with the options that do not affect its key."""
+
     spec: TrialSpec
     pruning: Pruning | None = None
     keep: Select | None = None
-    """Give back the weights of the epoch that this rule chooses."""
+    """Return the weights of the epoch that this rule chooses."""
     keep_epoch: int | None = None
-    """Or of this one, where the trial has a record already and runs again only for its weights."""
+    """Return this epoch's weights instead. It is for a recorded trial that runs again only for its weights."""
     metrics: Mapping[str, Metric] = field(default_factory=dict)
-    """Those to measure from the test scores, by their keys in the record."""
+    """The metrics to measure from the test scores, by their keys in the record."""
     resume: Checkpoint | None = None
-    """Go on from here. If it is damaged, or not this job's, the trial starts afresh."""
+    """A checkpoint to resume from. If it is damaged, or is another job's, the trial starts afresh."""
     checkpoint_every: float | None = None
     """The seconds between checkpoints; None takes none."""
     compile: bool = False
@@ -56,7 +58,7 @@ class Job:
 
     @cached_property
     def pruned_key(self) -> str:
-        """A pruned record's key. The bars determine it too, so it can never stand in for the full trial."""
+        """The key of this trial's record if it is pruned. It hashes the thresholds, so it never equals the full key."""
         return self.spec.key if self.pruning is None else digest([self.spec.key, self.pruning.rule, self.pruning.bars])
 
     def kept_epoch(self, curves: Curves) -> int | None:
@@ -74,7 +76,7 @@ class Job:
         )
 
     def pruned(self, record: Record) -> Record | None:
-        """The record as pruning leaves it, or None if pruning lets it run to its end."""
+        """The record, cut at the epoch where pruning stops the trial; None if pruning never does."""
         for epoch in range(1, len(record.curves.get("risk", ())) + 1):
             if self.pruning and self.pruning.stops(record.curves, epoch):
                 cut = {
@@ -95,4 +97,4 @@ class Outcome:
     weights: dict[str, np.ndarray] | None = None
     """The network's `state_dict` at the chosen epoch, if the job asked for it."""
     fault: Fault = ""
-    """What a failed trial did to its GPU."""
+    """The kind of GPU error that failed the trial, if any."""

@@ -25,7 +25,7 @@ REPORT_EVERY = 5.0
 
 
 class UnusableCheckpointError(Exception):
-    """The trial must start afresh."""
+    """A checkpoint cannot be loaded, so the trial must start afresh."""
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def _loading() -> Iterator[None]:
 
 
 class Journal:
-    """Of one trial, through its first stages and its own epochs; or of a pack, which takes no checkpoints."""
+    """Reports progress and takes checkpoints for one trial, first stages included. A pack gets no checkpoints."""
 
     def __init__(
         self, jobs: Sequence[Job], device: torch.device, on_progress: Callable[[Progress], None] | None
@@ -74,7 +74,7 @@ class Journal:
         return self._stage_scores[stage].to(self._device, copy=True)  # a hook may change what it is given
 
     def epochs(self, loop: Loop) -> Iterator[Tensor]:
-        """The loop's epochs after the checkpoint. An epoch is reported when its caller asks for the next one."""
+        """Yield the risks of the loop's epochs after the checkpoint. Each is reported when the next is asked for."""
         if self._saved_loop is not None:
             with _loading():
                 loop.load_state_dict(self._saved_loop)
@@ -87,7 +87,7 @@ class Journal:
             self._report(loop)
 
     def _report(self, loop: Loop) -> None:
-        """Of each running trial, if that or a checkpoint is due."""
+        """Call `on_progress` for each running trial, if a report or a checkpoint is due."""
         if self._on_progress is None:
             return
         due = self._every is not None and time.perf_counter() - self._saved >= self._every
@@ -103,7 +103,7 @@ class Journal:
             self._saved = self._reported
 
     def _checkpoint(self, loop: Loop) -> Checkpoint | None:
-        """A trial that cannot be saved whole trains on without checkpoints."""
+        """Take a checkpoint. If the trial cannot be saved whole, warn, return None and take no more."""
         try:
             if unsaved_state(loop.learner) == self._unsaved_state:
                 return sealed(self._job, self._device, self._epochs, self._state(loop))

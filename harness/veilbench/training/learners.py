@@ -1,4 +1,4 @@
-"""A network with its optimiser: one trial's, or those of a pack of trials that differ only in their rate."""
+"""A network with its optimiser: for one trial, or for a pack of trials that differ only in their learning rate."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -23,7 +23,7 @@ Shape = tuple[int, ...]
 
 
 class Learner:
-    """One trial. Nothing in `step` reads a value back from the device.
+    """The network and optimiser of one trial. Nothing in `step` reads a value back from the device.
 
     Given the `shape` of an item, Muon finds the first and last layers by use, not by their order of definition.
     """
@@ -45,7 +45,7 @@ class Learner:
         self._optimiser = optimiser(self._groups[0], train, self._lr, self._groups[1])
 
     def modules(self) -> list[nn.Module]:
-        """All that training changes."""
+        """Every module that training changes."""
         return [self.network]
 
     def step(
@@ -58,7 +58,7 @@ class Learner:
 
     @torch.no_grad()
     def scores(self, inputs: Inputs) -> Tensor:
-        """[trials, items, classes]."""
+        """[trials, items, classes]: all the inputs' scores, in evaluation mode. Only a pack has several trials."""
         self.network.eval()
         with self._autocast():  # entered once, it casts the weights once
             return torch.cat([self._scores(x) for x in inputs.in_order(_SCORED_AT_ONCE)], 1)
@@ -147,7 +147,7 @@ class CompiledLearner(Learner):
 
 
 class PackedLearner(Learner):
-    """Several rates' copies of one network, stacked. Copies share no number, so one's NaN cannot reach another."""
+    """Stacked copies of one network, one for each learning rate. They share no number, so a NaN stays in its copy."""
 
     def __init__(self, network: nn.Module, method: Method, train: Train, device: torch.device, rates: Sequence[float]):
         super().__init__(network, method, train, device)
@@ -169,7 +169,7 @@ class PackedLearner(Learner):
         with torch.no_grad():
             for before, parameter in zip(self._before, self._trained, strict=True):
                 before.copy_(parameter)
-        # Every optimiser's step is proportional to its rate: step at rate 1, then keep each copy's share of that.
+        # A step is proportional to the learning rate: take it at a learning rate of 1, then scale it for each copy.
         self._descend(objectives.minimise.sum(), rate_factor)
         with torch.no_grad():
             for before, parameter, rates in zip(self._before, self._trained, self._rates, strict=True):

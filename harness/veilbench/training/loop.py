@@ -23,7 +23,7 @@ from veilbench.training.views import Moment, Views
 
 
 class DivergedError(ArithmeticError):
-    """A stage that a trial builds on gave NaN or infinity."""
+    """A first stage, or the classifier that estimates θ, gave NaN or infinity."""
 
 
 def fresh_network(model: Model, data: Dataset, outputs: int, streams: Streams) -> nn.Module:
@@ -35,7 +35,7 @@ def fresh_network(model: Model, data: Dataset, outputs: int, streams: Streams) -
 
 
 def batch_slices(items: int, size: int) -> list[slice]:
-    """A last batch of under half the size joins the one before it: alone, it would end each epoch on a wild step."""
+    """An epoch's mini-batches. A last one of under half the size joins the one before, to avoid a very noisy step."""
     starts = list(range(0, items, size))
     if len(starts) > 1 and items - starts[-1] < max(size / 2, min(size, 2)):
         starts.pop()
@@ -43,7 +43,7 @@ def batch_slices(items: int, size: int) -> list[slice]:
 
 
 class Loop:
-    """A learner's way through its epochs. Between two of them, it can be saved and taken up by another loop."""
+    """Trains a learner epoch by epoch. Between two epochs its state can be saved, and loaded into another loop."""
 
     def __init__(self, learner: Learner, inputs: Inputs, labels: Batch, train: Train, streams: Streams) -> None:
         self.learner, self.epoch, self._streams = learner, 0, streams

@@ -1,4 +1,4 @@
-"""Muon (Jordan et al. 2024), scaled to share AdamW's rate and decay (Liu et al. 2025).
+"""The Muon optimiser (Jordan et al. 2024), scaled to share AdamW's learning rate and decay (Liu et al. 2025).
 
 torch's own takes no convolutions, and always works in bf16, which is very slow where that is emulated.
 """

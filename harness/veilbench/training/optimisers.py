@@ -14,9 +14,9 @@ from veilbench.training.spec import Halving, Train
 def optimiser(
     parameters: list[Tensor], train: Train, lr: float | Tensor, plain: Sequence[Tensor] = ()
 ) -> torch.optim.Optimizer:
-    """A learning rate in a tensor makes an optimiser for `torch.compile`, which does its own fusing.
+    """The optimiser that `train` names. If `lr` is a tensor, it is made for `torch.compile`, which does its own fusing.
 
-    `plain` are further parameters, which are no layers of the network.
+    `plain` are further parameters that are not layers of the network, which Muon must not orthogonalise.
     """
     device, compiled, decay = parameters[0].device, isinstance(lr, Tensor), train.weight_decay
     fused, capturable = not compiled and device.type != "meta", compiled and device.type == "cuda"
@@ -33,7 +33,7 @@ def optimiser(
 
 
 def rate_factor(train: Train, epochs_done: float) -> float:
-    """What the schedule multiplies the rate by."""
+    """The factor by which the schedule multiplies the learning rate after `epochs_done` epochs."""
     if isinstance(train.schedule, Halving):
         return 0.5 ** (epochs_done // train.schedule.halve_every)
     return (1 + math.cos(math.pi * epochs_done / train.epochs)) / 2 if train.schedule == "cosine" else 1.0

@@ -20,7 +20,7 @@ from veilbench.training.spec import TrialSpec, digest
 
 
 def problem_key(spec: TrialSpec) -> str:
-    """Equal for trials that can share a `Problem`."""
+    """A hash that is equal for trials that can share a `Problem`."""
     identity = spec.identity()
     return digest(
         [spec.train.augment, *(identity[key] for key in identity if key not in ("model", "train", "method", "code"))]
@@ -28,7 +28,10 @@ def problem_key(spec: TrialSpec) -> str:
 
 
 class Problem:
-    """True labels stay in here: the test set's are for reporting, the training set's for the ceiling alone."""
+    """The inputs and weak labels of one repeat of one task.
+
+    True labels stay in here. The test set's are for reporting, and the training set's only for an upper bound.
+    """
 
     def __init__(self, spec: TrialSpec, data: Dataset, device: torch.device) -> None:
         labelling = spec.labelling(data)
@@ -72,7 +75,7 @@ class Problem:
         return {"train": len(self.train), "validation": len(self.validation), "test": len(self.test)}
 
     def labels(self, method: Method) -> Batch:
-        """The training items' labels, as a copy: no trial can spoil the next one's."""
+        """A copy of the training items' labels, so that no trial can spoil the next one's."""
         labels = self._train_labels.rows(torch.arange(len(self.train)))
         transition = None if labels.transition is None else labels.transition.clone()
         labels = replace(labels, exposure=labels.exposure.clone(), transition=transition)
@@ -84,7 +87,7 @@ class Problem:
         return labels.to(self.device)
 
     def validate(self, method: Method, scores: Tensor) -> dict[str, float]:
-        """What selection may see, from the validation items' scores."""
+        """The values by which epochs and hyper-parameters are chosen, from the validation items' scores."""
         labels, values = self._validation_labels, {}
         if method.joint_scores:
             values["validation_nll"] = float(negative_log_likelihood(scores.cpu().double(), labels))
@@ -104,7 +107,7 @@ class Problem:
         return values, stored(confusion)
 
     def measure(self, metric: Metric, method: Method, scores: Tensor) -> float | None:
-        """A metric of the test scores. It changes no trial: it gets copies, and torch's state is put back after it."""
+        """A metric's value on the test scores. It gets copies, and torch's state is restored, so no trial changes."""
         if self._test_y is None or (
             metric.about_hidden and not (self._tests_hidden and hooks.predicts_hidden(method, self.context))
         ):
@@ -115,7 +118,6 @@ class Problem:
             return None if given is None else as_value(metric.from_scores(given.cpu().numpy(), self._test_y.copy()))
 
     def _predict(self, method: Method, scores: Tensor) -> np.ndarray:
-        predictions = hooks.predict(method, scores, self.context, self._train_labels.transition).cpu().numpy()
-        if predictions.min() < 0 or predictions.max() >= self.context.outputs:
-            raise hooks.HookError(f"predict must return classes from 0 to {self.context.outputs - 1}")
-        return predictions
+        predictions = hooks.predict(method, scores, self.context, self._train_labels.transition).cpu()
+        hooks.check_predictions(predictions, self.context)
+        return predictions.numpy()

@@ -15,7 +15,7 @@ _ROUNDS = 2
 _MAGNITUDE = 9 / 30
 _SHEAR = 0.3 * _MAGNITUDE
 _TRANSLATION = 150 / 331 * _MAGNITUDE
-"""Of a side."""
+"""The distance of a translation, as a fraction of the side."""
 _TURN = math.radians(30 * _MAGNITUDE)
 _ENHANCEMENT = 0.9 * _MAGNITUDE
 _POSTER_STEP = 2 ** round(4 * _MAGNITUDE)
@@ -41,7 +41,7 @@ def _sources(height: int, width: int, sign: int) -> np.ndarray:
 
 
 def _enhanced(x: Tensor, sign: Tensor, plain: Tensor) -> Tensor:
-    """Further from the image `plain`, or nearer to it."""
+    """The images pushed away from `plain` (sign 1), or blended towards it (sign −1)."""
     return (x + _ENHANCEMENT * sign * (x - plain)).clamp_(0, _WHITE)
 
 
@@ -117,7 +117,7 @@ def draw_choices(items: int, rng: np.random.Generator) -> np.ndarray:
 
 
 class RandAugment:
-    """For images like `x`, whose lowest and highest values are taken for black and white."""
+    """RandAugment for images like `x`, whose lowest and highest values are taken for black and white."""
 
     def __init__(self, x: np.ndarray, device: torch.device) -> None:
         self._black = float(x.min())
@@ -126,7 +126,7 @@ class RandAugment:
         self._sources = torch.from_numpy(sources).flatten(0, 1).to(device)
 
     def __call__(self, x: Tensor, choices: np.ndarray, on_device: Tensor) -> Tensor:
-        """`on_device` is a copy of `choices`: the host counts each operation's items, and the device finds them."""
+        """Apply `choices` to `x`. `on_device` is their copy on the device, so that no value is read back from it."""
         x = (x - self._black) / self._level
         for counted, chosen in zip(choices, on_device, strict=True):
             counts = np.bincount(counted // 2, minlength=len(OPERATIONS)).tolist()
@@ -134,7 +134,7 @@ class RandAugment:
         return x.mul_(self._level).add_(self._black)
 
     def _round(self, x: Tensor, chosen: Tensor, sizes: list[int]) -> Tensor:
-        """Items are sorted by operation, so that each operation runs once, on its own items. All moves are one."""
+        """Apply one operation to each item. Sorting lets each operation run once, and all the moves as one gather."""
         chosen, order = chosen.sort(stable=True)
         moving, *groups = x.index_select(0, order).split(sizes)
         signs = (1 - 2 * (chosen % 2)).to(x.dtype).view(-1, 1, 1, 1).split(sizes)[1:]

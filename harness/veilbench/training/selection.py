@@ -30,7 +30,7 @@ def trial_score(curves: Curves, rule: Rule) -> float:
 
 @dataclass(frozen=True)
 class Pruning:
-    """Stop after the first epoch at which the best score so far is below that epoch's bar."""
+    """Stops a trial after the first epoch at which its best score so far is below that epoch's threshold in `bars`."""
 
     rule: Select
     bars: tuple[float | None, ...]

@@ -43,11 +43,12 @@ def digest(value: Any) -> str:
 
 
 def described(component: Component) -> dict[str, Any]:
+    """A component's name and all its options, as JSON."""
     return {"name": component.name, **component.options()}
 
 
 def hashed(component: Component) -> dict[str, Any]:
-    """As much of `described` as goes into a key."""
+    """The part of `described` that goes into a trial's key."""
     return {
         key: value for key, value in keyed(component, described(component)).items() if key not in component.unhashed
     }
@@ -55,7 +56,7 @@ def hashed(component: Component) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class TrialSpec:
-    """One training or, with no `method`, one estimation of θ."""
+    """Everything that determines one trial or, with no `method`, one estimation of the class prior θ."""
 
     data: str
     """The dataset's digest."""

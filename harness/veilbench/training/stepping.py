@@ -31,7 +31,7 @@ Scope = Callable[[], AbstractContextManager[object]]
 
 
 class _Network:
-    """A `core.step.Network`. One that has no halves fails only when a method asks for them."""
+    """Implements `core.step.Network`. A network that cannot be split fails only if a method asks for its features."""
 
     def __init__(self, network: nn.Module, shape: Shape, autocast: Scope, gradients: Scope = nullcontext) -> None:
         self.network, self.modules = network, nn.ModuleDict()
@@ -63,7 +63,7 @@ class _Network:
 
 
 class _Step:
-    """A `core.step.Step`."""
+    """Implements `core.step.Step`."""
 
     def __init__(self, student: _Network, teacher: _Network | None, x: Tensor, batch: Batch, moment: Moment) -> None:
         self.features, self.head, self.modules = student.features, student.head, student.modules
@@ -106,9 +106,10 @@ class _Step:
 
 
 class SteppingLearner(Learner):
-    """`network` must be on the CPU. The method's modules get their first weights without moving torch's generator.
+    """The learner for a method that defines `training_step`. `network` must be on the CPU.
 
-    `inputs` gives the training items under any augmentation.
+    `inputs` gives the training items under any augmentation. Initialising the method's modules leaves torch's random
+    state as it was.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Estimating θ, the known classes' share of U, from features alone."""
+"""Estimating the class prior θ, the known classes' share of the unlabelled items, from features alone."""
 
 import math
 import time
@@ -104,7 +104,7 @@ ESTIMATORS = {"bbe": _bbe, "km2": _km2}
 
 
 def estimation_spec(spec: TrialSpec) -> TrialSpec:
-    """The job that estimates θ for a trial with the task's model. All methods and all scales of θ share it."""
+    """The spec that estimates θ for a trial's task and repeat. All methods and values of `theta_scale` share it."""
     return replace(spec, method=None, train=RECIPE, setting=spec.setting.model_copy(update={"theta_scale": 1.0}))
 
 

@@ -22,7 +22,7 @@ _PROBLEMS_KEPT = 2
 
 
 class Trainer:
-    """Keeps the last few repeats' tensors and weak labels, which the next trials usually share.
+    """Runs jobs, and caches the last few repeats' tensors and weak labels, which the next trials usually share.
 
     Each trial starts from torch's standard settings, with the threads that the process had when this was made.
     """
@@ -43,7 +43,7 @@ class Trainer:
     def run(
         self, jobs: Sequence[Job], data: Dataset, on_progress: Callable[[Progress], None] | None = None
     ) -> list[Outcome]:
-        """One outcome for each job. Several jobs must share a `pack_key`.
+        """Train the jobs and return an outcome for each, also if it fails. Several jobs must share a `pack_key`.
 
         `on_progress` is called for each running trial after an epoch: at most every few seconds, and whenever a
         checkpoint is due.
@@ -63,7 +63,7 @@ class Trainer:
         if not self._recovers():
             fault = "fatal"
         if len(jobs) > 1 and fault != "fatal":
-            # The fault may be the pack's: an impure hook cannot be batched.
+            # Try each job alone: packing may be the cause, since an impure hook cannot be batched.
             return [outcome for job in jobs for outcome in self.run([job], data, on_progress)]
         seconds = (time.time() - started) / len(jobs)
         return [Outcome(job.failure(reason, trace, started=started, seconds=seconds), fault=fault) for job in jobs]

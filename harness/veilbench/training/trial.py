@@ -22,7 +22,7 @@ from veilbench.training.stepping import SteppingLearner
 
 
 def pack_key(spec: TrialSpec) -> str | None:
-    """Equal for trials that can train as one pack; None for a trial that cannot."""
+    """A hash that is equal for trials that can train as one pack; None for a trial that must train alone."""
     method = spec.method
     if method is None or not spec.model.packs or spec.train.optimizer == "muon":
         return None
@@ -33,18 +33,17 @@ def pack_key(spec: TrialSpec) -> str | None:
 
 
 def _single(network: nn.Module, method: Method, train: Train, problem: Problem, *, compiled: bool = False) -> Learner:
-    """A method's own step is never compiled."""
+    """The learner for one trial. `compiled` is ignored for a method that defines `training_step`."""
     if hooks.defines(method, "training_step"):
         return SteppingLearner(network, method, train, problem.device, problem.view, problem.context)
     return (CompiledLearner if compiled else Learner)(network, method, train, problem.device, shape=problem.data.shape)
 
 
 def _view_notes(learner: Learner, problem: Problem) -> list[str]:
-    asked = isinstance(learner, SteppingLearner) and learner.views - {"none"}
-    plain = asked and all(problem.view(each).augmentation == Augmentation() for each in asked)
-    return [
-        "it compares augmented views of an item, but this dataset has no augmentation, so they are all alike"
-    ] * bool(plain)
+    asked = learner.views - {"none"} if isinstance(learner, SteppingLearner) else set()
+    if asked and all(problem.view(each).augmentation == Augmentation() for each in asked):
+        return ["it compares augmented views of an item, but this dataset has no augmentation, so they are all alike"]
+    return []
 
 
 def starting_labels(
@@ -58,7 +57,7 @@ def starting_labels(
         stage_labels = starting_labels(stage, spec, problem, fit_and_score)
         network = fresh_network(spec.model, problem.data, labels.outputs, spec.streams)
         stage_labels = hooks.with_initial_state(stage, stage_labels)
-        # A built-in stage may fix some `train` keys. That is no hook: a public name could be some plugin's option.
+        # A built-in stage may fix some `train` keys. The name is private, so that no plugin's option can clash with it.
         training = spec.train.model_copy(update=getattr(stage, "_stage_training", None))
         learner = _single(network, stage, training, problem)
         scores = fit_and_score(learner, problem.train, stage_labels, training, spec.streams, on=problem.train)

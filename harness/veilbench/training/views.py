@@ -10,13 +10,17 @@ from veilbench.training.inputs import Inputs
 
 
 class Views:
-    """Of one epoch. Every method's n-th view of a kind is the same, whatever else it draws, so repeats stay paired."""
+    """The extra augmented views of one epoch's items.
+
+    The n-th view of a kind is the same for every method, whatever else it draws, so repeats stay paired.
+    """
 
     def __init__(self, inputs: Callable[[str], Inputs], order: Tensor, streams: Streams, epoch: int) -> None:
         self._inputs, self._order, self._streams, self._epoch = inputs, order, streams, epoch
         self._drawn: dict[tuple[str, int], Callable[[slice], Tensor]] = {}
 
     def of(self, part: slice, augment: str, number: int) -> Tensor:
+        """The `number`-th view under `augment` of the mini-batch `part`."""
         if (augment, number) not in self._drawn:
             rng = self._streams.numpy(f"view {number} of {augment} in epoch {self._epoch}")
             self._drawn[augment, number] = self._inputs(augment).drawn(self._order, rng)
@@ -24,7 +28,9 @@ class Views:
 
 
 class Moment(NamedTuple):
+    """What a `Step` needs beside the network: its mini-batch's views, and its place in training."""
+
     view: Callable[[str, int], Tensor]
-    """The batch's items under an augmentation, for the n-th time."""
+    """Given an augmentation and n, returns the mini-batch's n-th view of that kind."""
     progress: Tensor
     epoch: int

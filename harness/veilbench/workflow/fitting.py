@@ -34,26 +34,27 @@ from veilbench.training.trial import train as train_jobs
 
 @dataclass(frozen=True)
 class Fit:
-    """A finished trial."""
+    """What `fit` returns: one finished trial."""
 
     status: str
     """`ok` or `diverged`."""
     metrics: dict[str, float]
-    """`epoch`, and each metric at that epoch, as in `results.csv`. Empty if it diverged."""
+    """The chosen `epoch`, and each metric at that epoch, as in `results.csv`. Empty if the trial diverged."""
     curves: dict[str, list[Any]] = field(repr=False)
-    """By name, one value for each epoch."""
+    """Each metric's value in every epoch, by the metric's name."""
     network: nn.Module | None = field(repr=False)
-    """At that epoch, on the CPU and in evaluation mode. It takes standardised items."""
+    """The network at the chosen epoch, on the CPU and in evaluation mode. It takes standardised items."""
     moments: tuple[np.ndarray, np.ndarray] = field(repr=False)
-    """The mean and SD that standardise an item."""
+    """The mean and SD with which to standardise an item: (x − mean) / sd."""
     notes: list[str]
+    """The method's remarks on this trial, which a report would print under its tables."""
     record: Record = field(repr=False)
-    """Its fields are not public."""
+    """The trial's full record. Its fields are not part of the public interface."""
 
 
 @contextmanager
 def _as_in_a_worker(threads: int, *, find_nans: bool) -> Iterator[None]:
-    """Afterwards torch's settings and random state are as they were."""
+    """Run a block with a worker's torch settings, and then restore the caller's settings and random state."""
     settings = {**torch_settings.standard(), "threads": threads, "anomalies": find_nans}
     with torch_settings.confined(settings), torch.random.fork_rng(range(torch.cuda.device_count())):
         yield
@@ -62,7 +63,7 @@ def _as_in_a_worker(threads: int, *, find_nans: bool) -> Iterator[None]:
 def fit_spec(
     spec: TrialSpec, data: Dataset, select: Select, device: str | None, threads: int, *, find_nans: bool = False
 ) -> Fit:
-    """An error in the method is raised as it is."""
+    """Train the trial that `spec` describes, in this process. An error in the method reaches the caller."""
     where = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     of_scores = {name: metric for name, metric in BUILT_IN.items() if metric.sources() == ["scores"]}
     with _as_in_a_worker(threads, find_nans=find_nans):
@@ -111,11 +112,22 @@ def fit(
     device: str | None = None,
     threads: int = 1,
 ) -> Fit:
-    """Train one trial here, so that a debugger and a notebook work. It writes nothing.
+    """Train one method on one task in this process, so that a debugger or a notebook can follow it.
 
-    `task` is an entry of a campaign's `tasks`, and the keys down to `select` are a campaign's. There is no search:
-    `train={"lr": ...}` is 1e-3 by default. The method need not be registered. With the same `threads` as a campaign's
-    `resources.cpus`, the numbers are that campaign's. `device` is by default a CUDA GPU, if there is one.
+    There is no hyper-parameter search, and no output folder is written.
+
+    Args:
+        task: An entry of a campaign's `tasks`, as in `{"dataset": "digits", "setting": "concealed", "concealed": 0}`.
+        method: A method's name, class or instance. It need not be registered.
+        model: A model's name, or a dict with `name` and its options.
+        train: A campaign's `train` keys. The learning rate `lr` is 1e-3 by default.
+        repeat: Which repeat to train, from 0. With `seed`, it fixes the weak labels and the initial weights.
+        seed: The campaign's seed.
+        validation: The share of the training items that is held out to choose the epoch.
+        select: How the epoch is chosen: `estimate`, `likelihood` or `last`.
+        data_dir: Where datasets are kept; by default $VEILBENCH_DATA, or your cache folder.
+        device: A torch device; by default a CUDA GPU, if there is one.
+        threads: torch's number of threads. To get a campaign's exact numbers, give its `resources.cpus`.
     """
     method, keys = _checked(method), {"model": model, "train": train, "seed": seed, "validation": validation}
     if not isinstance(repeat, int) or repeat < 0:

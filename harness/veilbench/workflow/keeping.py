@@ -13,7 +13,7 @@ from veilbench.workflow.options import Request
 
 
 def sparingly(action: Callable[[], None], seconds: float) -> Callable[[], None]:
-    """`action`, at most every so many seconds, and for at most a fiftieth of the time however large the campaign."""
+    """Throttle `action`: the result runs it at most once every `seconds`, and for at most 2% of the time."""
     due = 0.0
 
     def maybe() -> None:
@@ -26,7 +26,7 @@ def sparingly(action: Callable[[], None], seconds: float) -> Callable[[], None]:
 
 
 def drop_losers(folder: Folder, manifest: Manifest) -> None:
-    """A candidate's weights are kept only until its search has a winner."""
+    """Delete the saved weights of the candidates that lost a finished search."""
     searches = [search for cell in manifest.cells for search in cell.searches]
     wanted = {candidate.key for search in searches if not search.winner for candidate in search.candidates}
     wanted |= {repeat.key for cell in manifest.cells for repeat in cell.repeats if repeat.key}
@@ -52,6 +52,7 @@ class Keeper:
         self._has_new_curves = True
 
     def tick(self) -> None:
+        """Save if that is due. A newly kept model makes it due sooner."""
         (self._save_at_once if self._agenda.ledger.models_saved > self._models_saved else self._save_soon)()
         if self._has_new_curves:
             self._show_curves()
@@ -59,7 +60,7 @@ class Keeper:
     def save(self) -> None:
         manifest, folder = snapshot(self._agenda, self._request.command()), self._agenda.ledger.folder
         self._models_saved = self._agenda.ledger.models_saved
-        # Cards first: a model that campaign.json names can then always be loaded.
+        # The models' cards are written first, so that a model that campaign.json names can always be loaded.
         kept = {
             (cell.task, repeat.key)
             for cell in manifest.cells
@@ -72,7 +73,7 @@ class Keeper:
         if manifest != self._saved:
             folder.save_manifest(manifest)
             drop_losers(folder, manifest)
-            if self._saved is not None:  # before any trial has news, MLflow's start would only hold up the workers'
+            if self._saved is not None:  # not on the first save: starting MLflow then would delay the workers' start
                 self._notify()
             self._saved = manifest
 

@@ -20,7 +20,10 @@ def _read(path: str | Path) -> Run:
 
 
 def _with_earlier(runs: list[Run], out: Folder) -> list[Run]:
-    """What `out` holds already takes part if it is the same campaign, and gives way if the runs have extended it."""
+    """The runs to merge, plus what `out` already holds if that is the same campaign.
+
+    An earlier version of the campaign in `out` is replaced, if `runs` have all its records. Anything else is an error.
+    """
     if not out.has_manifest() or any(out.path.samefile(run.folder.path) for run in runs):
         return runs
     earlier = _read(out.path)
@@ -42,6 +45,7 @@ def _checked(runs: list[Run], out: Folder) -> list[Run]:
 
 
 def combine(paths: Sequence[str | Path], out: str | Path, tracking_uri: str | None) -> Finished:
+    """Do the work of `merge`, and return the report too."""
     if not paths:
         raise CampaignError("name at least one output folder to merge")
     folder, runs = Folder(out), [_read(path) for path in paths]
@@ -65,10 +69,15 @@ def combine(paths: Sequence[str | Path], out: str | Path, tracking_uri: str | No
 def merge(folders: Sequence[str | Path] | str | Path, out: str | Path, *, tracking_uri: str | None = None) -> Path:
     """Make one output folder from shards, or from several runs of one campaign, and return it.
 
-    It trains nothing, needs neither data nor plugins, and changes no folder but `out`. Raises `CampaignError` if the
-    folders hold different campaigns, or if a shard is missing.
+    Merging trains nothing, needs neither data nor plugins, and changes no folder but `out`. It raises `CampaignError`
+    if the folders hold different campaigns, or if a shard is missing.
+
+    Args:
+        folders: The output folders to merge.
+        out: The folder to write. It may be one of `folders`, or hold an earlier merge of the campaign.
+        tracking_uri: An MLflow server; by default the mlflow.db in `out`.
     """
     finished = combine([folders] if isinstance(folders, str | Path) else list(folders), out, tracking_uri)
     if not finished.report.complete:
-        log.warning("Some cells lack a repeat: see `status` in %s", finished.folder.path / "results.csv")
+        finished.warn_of_missing_repeats()
     return finished.folder.path

@@ -20,6 +20,7 @@ from veilbench.store.manifest import Shard
 
 
 def _several(values: Any) -> Any:
+    """A lone string or path as a list of one, and None as an empty list."""
     return [values] if isinstance(values, str | Path) else values or []
 
 
@@ -38,10 +39,11 @@ class Request:
     profile: str | None = None
     verbose: bool = False
     shard: str | None = None
-    """As in "0/4"."""
+    """The index and the count, as in "0/4"."""
 
     @contextmanager
     def open(self, *, download: bool, compute: bool = True) -> Iterator[Campaign]:
+        """Read and check the campaign, or its shard. Its plugins stay loaded inside the block."""
         shard = None if self.shard is None else read_shard(self.shard)
         with opened(
             self.campaign,
@@ -56,6 +58,7 @@ class Request:
             yield sharded(campaign, *shard) if shard else campaign
 
     def folder(self, campaign: Campaign) -> Folder:
+        """The output folder. Where the working folder is a Ray job's temporary copy, it is put outside that."""
         part = f"-shard-{campaign.shard.index}-of-{campaign.shard.count}" if campaign.shard else ""
         path = user_path(self.out or Path("runs", file_safe(campaign.name) + part))
         root = os.environ.get("VEILBENCH_OUT_ROOT") or (_in_job_copy() and Path.home())
@@ -68,7 +71,7 @@ class Request:
         return folder
 
     def command(self) -> list[str]:
-        """The command that gives these numbers again. Addresses are left out: one may hold a password."""
+        """The command line that reproduces this run. Addresses are left out, since one may hold a password."""
         words = ["veilbench", "run", "CAMPAIGN" if isinstance(self.campaign, Mapping) else str(self.campaign)]
         assignments = _several(self.set)
         if isinstance(assignments, Mapping):
@@ -81,7 +84,7 @@ class Request:
 
 
 def _refuse_another_shard(folder: Folder, shard: Shard) -> None:
-    """The jobs of an array that shared one --out would each replace the others' `campaign.json` and tables."""
+    """Raise if the folder holds another shard, whose `campaign.json` and tables this one would overwrite."""
     earlier = None
     with suppress(CampaignError):  # a new folder has no manifest
         earlier = folder.manifest().shard

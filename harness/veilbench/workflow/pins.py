@@ -1,4 +1,4 @@
-"""The versions that a cluster's nodes install. A worker that is added next week must get what the head did today."""
+"""Pinning the versions that a cluster's nodes install, so that a worker added later gets the same as the head."""
 
 from importlib.metadata import PackageNotFoundError, version
 
@@ -8,12 +8,12 @@ _HEADING = "# What every node installs: the versions on the machine that ran `ve
 
 
 def pinned(package: str) -> str:
-    """The installed version, with a build suffix such as +cu126. Not +cpu, which would leave the nodes' GPUs unused."""
+    """The installed version, with a build suffix such as +cu126. +cpu is dropped, so that nodes can use GPUs."""
     return version(package).removesuffix("+cpu")
 
 
 def torch_build() -> str:
-    """As in "cu126"; empty for the default build."""
+    """The installed torch's build suffix, such as "cu126"; empty for the default build."""
     return pinned("torch").partition("+")[2]
 
 

@@ -22,22 +22,26 @@ from veilbench.workflow.retraining import reasons_to_retrain
 
 @dataclass(frozen=True)
 class CellPlan:
+    """The trials of one method on one task."""
+
     task: str
     method: str
     done: int
     to_do: int
-    """At most: until a search ends, it is not known whether its winner already has its repeats."""
+    """An upper bound: until a search ends, it is not known whether its winner already has its repeats."""
     seconds: float | None
-    """The time of the trials to do, on one worker; None if no record says."""
+    """The estimated time of the trials to do, on one worker; None if no similar trial has been recorded."""
     undecided: int = 0
-    """How many of those to do a race may turn out not to need."""
+    """How many of the trials to do are needed only if the method is not dropped from a race."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What `veilbench.plan` returns. `done` and `to_do` count the whole campaign's trials."""
+
     out: Path
     cells: list[CellPlan]
-    """The estimations of θ, if there are any, stand last as one more row."""
+    """One row for each method on each task. The estimations of θ, if there are any, are one more row at the end."""
     absent: list[str]
     """The datasets that `run` would download, or prepare for a pretrained model."""
     retraining: list[str] = field(default_factory=list)
@@ -45,7 +49,7 @@ class Plan:
     at_once: int | None = None
     """How many trials the nodes that are up can run at once; None if nothing is to do, or no cluster answers."""
     limit: str = ""
-    """A sentence on that number, and on what limits it."""
+    """A sentence that gives `at_once`, and says which resource limits it."""
     data: list[str] = field(default_factory=list)
     """A line on each dataset: its items by class and split, and what was left out."""
 
@@ -59,13 +63,13 @@ class Plan:
 
 
 def _likeness(model: Mapping[str, Any], data: str, method: str) -> list[tuple[str, ...]]:
-    """From the best guide to a trial's speed to the worst."""
+    """Keys under which to look up the speed of similar trials, the most specific first."""
     network = json.dumps(model, sort_keys=True)
     return [(network, data, method), (network, data), (network,)]
 
 
 class _Speeds:
-    """Seconds for one item in one epoch, from the records that the folder's last run named."""
+    """The seconds that one item takes in one epoch, as measured by the trials of the folder's last run."""
 
     def __init__(self, folder: Folder) -> None:
         self._seen: defaultdict[tuple[str, ...], list[float]] = defaultdict(list)
@@ -86,6 +90,7 @@ class _Speeds:
 
 
 def _at_once(campaign: Campaign, agenda: Agenda, address: str | None) -> tuple[int | None, str]:
+    """The values of `Plan.at_once` and `Plan.limit`."""
     if agenda.is_done():
         return None, ""
     try:
@@ -99,7 +104,10 @@ def _at_once(campaign: Campaign, agenda: Agenda, address: str | None) -> tuple[i
 
 
 def plan(campaign: str | Path | Mapping[str, Any], out: str | Path | None = None, **options: Any) -> Plan:
-    """What `run` would do with the same arguments. It trains and downloads nothing, and starts no Ray."""
+    """Check a campaign, and return a `Plan` of the trials that are done and those that `run` would train.
+
+    The arguments are those of `run`. Nothing is trained, downloaded or written, and Ray is not started.
+    """
     request = Request(campaign, out, **options)
     with request.open(download=False) as resolved:
         folder = request.folder(resolved)

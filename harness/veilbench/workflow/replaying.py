@@ -1,4 +1,4 @@
-"""`veilbench trial`: one of a folder's trials, again and in the calling process."""
+"""`veilbench trial`: training one recorded trial again, in the calling process."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ def _find(manifest: Manifest, start: str) -> tuple[str, _Place]:
 
 
 def _located(name: str, folder: Folder) -> Path:
-    """A path of the recorded command, which was run from here or from some folder above its output."""
+    """Find a file that the recorded command names: from the working folder, or from one above the output folder."""
     places = [start / user_path(name) for start in (Path.cwd(), *folder.path.parents)]
     return next((place for place in places if place.is_file()), places[0])
 
@@ -45,7 +45,10 @@ def _located(name: str, folder: Folder) -> Path:
 def replay(
     out: str | Path, key: str, *, plugins: Sequence[Path] = (), data_dir: Path | None = None, find_nans: bool = False
 ) -> Fit:
-    """With the recorded campaign and today's code. `plugins` stand in for the files that it was run with."""
+    """Train the trial whose key starts with `key`, from the recorded campaign but with the current code.
+
+    `plugins`, if given, replace the plugin files that the campaign was run with.
+    """
     folder = Folder(out)
     manifest = folder.manifest()
     key, (entry, repeat, chosen) = _find(manifest, key)

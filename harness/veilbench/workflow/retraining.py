@@ -35,5 +35,5 @@ def _new_metrics(agenda: Agenda) -> list[str]:
 
 
 def reasons_to_retrain(agenda: Agenda) -> list[str]:
-    """Ask before `campaign.json` is written anew."""
+    """Sentences on why finished trials will be trained again. Call this before `campaign.json` is rewritten."""
     return _corrections(agenda) + _new_metrics(agenda)

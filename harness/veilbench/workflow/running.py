@@ -26,17 +26,24 @@ from veilbench.workflow.retraining import reasons_to_retrain
 
 @dataclass(frozen=True)
 class Progress:
+    """How many of a campaign's trials are done, for the progress bar."""
+
     done: int
     total: int
     work_left: float
-    """In no particular unit."""
+    """The estimated cost of the remaining trials. It has no unit: only ratios of it mean anything."""
 
 
 @dataclass(frozen=True)
 class Finished:
+    """The output folder that a command wrote, with its `campaign.json` and its report."""
+
     folder: Folder
     manifest: Manifest
     report: Report
+
+    def warn_of_missing_repeats(self) -> None:
+        log.warning("Some repeats are missing: see `status` in %s", self.folder.path / "results.csv")
 
 
 def progress(agenda: Agenda) -> Progress:
@@ -75,6 +82,7 @@ def _train(agenda: Agenda, request: Request, keeper: Keeper, watch: Callable[[Pr
 
 
 def execute(request: Request, watch: Callable[[Progress], None] = lambda progress: None) -> Finished:
+    """Train what is missing and write the report. `watch` is called with the progress, a few times a second."""
     with request.open(download=True) as campaign:
         for summary in campaign.data_summaries():
             log.info("%s", summary)
@@ -118,14 +126,18 @@ def _verbosity(verbose: bool) -> Iterator[None]:
 def run(campaign: str | Path | Mapping[str, Any], out: str | Path | None = None, **options: Any) -> Path:
     """Run, resume or extend a campaign, and return its output folder.
 
-    `campaign` is a file, a built-in name, or a file's content as a dict. The options are the command's: `data_dir`,
-    `address`, `tracking_uri`, `set` (a list of "KEY=VALUE", or a dict), `plugin`, `method`, `profile`, `verbose` and
-    `shard` ("I/N"). Raises `CampaignError` for bad input. A trial that fails raises nothing: see `status` in
-    results.csv.
+    A trial that fails raises nothing: see `status` in results.csv. Bad input raises `CampaignError`.
+
+    Args:
+        campaign: A campaign file, the name of a built-in campaign, or a file's content as a dict.
+        out: The output folder; by default runs/NAME.
+        **options: Those of `veilbench run`: `data_dir`, `address` (of a Ray cluster), `tracking_uri` (of an MLflow
+            server), `set` (a list of "KEY=VALUE", or a dict), `plugin` (files to load), `method` (names to add),
+            `profile`, `verbose` and `shard` ("I/N").
     """
     request = Request(campaign, out, **options)
     with _verbosity(request.verbose):
         finished = execute(request)
     if not finished.manifest.complete():
-        log.warning("Some cells lack a repeat: see `status` in %s", finished.folder.path / "results.csv")
+        finished.warn_of_missing_repeats()
     return finished.folder.path

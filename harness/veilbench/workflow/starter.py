@@ -38,7 +38,7 @@ def _slurm_files() -> dict[str, bytes]:
 
 
 def write_starter(name: str, folder: Path, cluster: str = "ssh") -> list[Path]:
-    """Write all the files, or none."""
+    """Write the built-in campaign `name` and a cluster's files, and return their paths. A failure leaves none."""
     campaigns = built_in_campaigns()
     if name not in campaigns:
         raise CampaignError(f"there is no built-in campaign {name!r}. {suggest(name, campaigns)}")
