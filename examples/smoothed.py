@@ -1,6 +1,3 @@
-from typing import Annotated
-
-from pydantic import Field
 from torch import Tensor
 
 from veilbench import Batch, Method, class_losses, register, weighted_risks
@@ -12,7 +9,7 @@ class Smoothed(Method):
 
     needs = ("any",)
 
-    smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    smoothing: float = 0.1
 
     def objective(self, scores: Tensor, batch: Batch) -> Tensor:
         losses = class_losses(scores, "cross-entropy")

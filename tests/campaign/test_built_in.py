@@ -106,8 +106,10 @@ def test_it_runs_in_miniature_and_gives_all_that_it_lists(name, tiny, tmp_path):
     cuts = {"repeats": 1, "model": "linear", "search": {"lr": [0.3]}, "train.epochs": 2, "train.precision": "fp32"}
     if name.endswith("bound"):
         cuts |= {"tasks.0.limit": {"each": [80, 160]}, "train.epochs": 10}
-    if name.startswith(("headline", "theta")):
+    if name.startswith(("headline", "theta", "leaderboard")):
         cuts |= {"tasks.*.model": "linear", "tasks.*.train.epochs": 2}
+    if name == "leaderboard":  # its other five tasks are the same kinds on CIFAR-10
+        cuts = {"tasks": FILES[name]["tasks"][:5]} | cuts
     manifest, _ = drive(name, tmp_path, data_dir=tiny, assignments=cuts)
     assert manifest.complete()
     findings = gather(Folder(tmp_path), manifest, View())
