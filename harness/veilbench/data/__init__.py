@@ -1,1 +1,1 @@
-"""Files to arrays."""
+"""Loading datasets: from built-in downloads, tables, image folders and NumPy files to arrays in memory."""

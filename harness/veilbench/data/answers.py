@@ -20,20 +20,23 @@ from veilbench.data.tabular.reading import read_table
 NONE = "none"
 SEPARATOR = "|"
 UNIFORM_LEVEL = 0.01
+"""The significance level below which the shown labels are reported as not uniformly drawn."""
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """A survey's answer sheet, read and checked, before its ids are matched to items."""
+
     grid: Grid
     ids: list[str]
     responded: np.ndarray
-    """A mask of the rows."""
+    """A mask of the rows that have an answer."""
     answers: Answers
-    """The respondents' alone."""
+    """What those rows were shown and answered."""
 
 
 def check_classes(classes: Sequence[str]) -> None:
-    """The ordinary classes must be told apart from each other and from "none", however an answer is typed."""
+    """Raise unless the ordinary classes differ from each other and from "none", however an answer is typed."""
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise CampaignError(
             f"a survey needs from 2 to {MOST_CLASSES:,} ordinary classes, as in A,B,C, not {len(classes):,}. With one,"
@@ -77,11 +80,13 @@ def unique_ids(grid: Grid, position: int) -> list[str]:
 
 
 def _rounding(text: str) -> str:
+    """A hint to append to an error if the id looks rounded by a spreadsheet; else empty."""
     rounded = re.fullmatch(r"\d([.,]\d+)?[eE]\+\d+|\d{15}0+", text)
     return ". A spreadsheet seems to have rounded it: import the id column as text" if rounded else ""
 
 
 def _shown_sets(grid: Grid, classes: Index) -> np.ndarray:
+    """[rows, classes] of bool: the labels that each row was shown. Raises unless all rows have equally many."""
     texts, codes = grid.levels(grid.position("shown"))
     sets = np.zeros((len(texts), len(classes.names)), bool)
     for code, text in enumerate(texts):
@@ -113,6 +118,7 @@ def id_position(grid: Grid, id_column: str) -> int:
 
 
 def never_shown(grid: Grid, classes: Sequence[str]) -> tuple[int, ...]:
+    """The indices of the classes that no row of the sheet was shown."""
     index, texts = Index(classes), grid.levels(grid.position("shown"))[0]
     shown = {i for text in texts for name in text.split(SEPARATOR) for i in index.find(name.strip())}
     return tuple(i for i in range(len(classes)) if i not in shown)
@@ -154,9 +160,9 @@ def uniformity(shown: np.ndarray) -> float:
 
     n, known = shown.shape
     size = int(shown[0].sum())
-    rate, sets = size / known, math.comb(known, size)
+    chance, sets = size / known, math.comb(known, size)
     # Labels are drawn without replacement, so their counts vary less than multinomial ones.
-    spread = np.square(shown.sum(0) - n * rate).sum() / (n * rate * (1 - rate)) * (known - 1) / known
+    spread = np.square(shown.sum(0) - n * chance).sum() / (n * chance * (1 - chance)) * (known - 1) / known
     p_values = [chi2.sf(spread, known - 1)]
     if known < sets <= n / 5:
         counts = np.unique(np.packbits(shown, axis=1), axis=0, return_counts=True)[1]
@@ -165,7 +171,7 @@ def uniformity(shown: np.ndarray) -> float:
 
 
 def item_positions(grid: Grid, ids: Sequence[str], index: Index, source: object) -> np.ndarray:
-    """Each row's item."""
+    """For each row of a sheet, the position of the item with its id. Raises if an id is unknown or ambiguous."""
     items = []
     # If a spreadsheet stripped the zeros, "7" is no longer sure to mean 7 rather than 007.
     padded = [name for name in index.names if re.fullmatch(r"0\d+", name)]

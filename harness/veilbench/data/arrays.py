@@ -1,4 +1,4 @@
-"""A user's NumPy arrays."""
+"""Loading a dataset, or items to classify, from a user's NumPy files."""
 
 import zipfile
 import zlib
@@ -59,7 +59,7 @@ def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
 
 
 def _read(path: Path, names: ArrayNames) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The arrays by their roles, and the names of the file's others."""
+    """The file's arrays by role (`x_train` and so on), and the names of those that were not read."""
     with _reading(path), zipfile.ZipFile(path) as archive:
         members, roles = _members(archive), {role: name.lower() for role, name in names}
         if not {"x_test", "y_test"} & names.model_fields_set and not {"x_test", "y_test"} & members.keys():
@@ -102,7 +102,10 @@ def _shaped(x: np.ndarray, where: str) -> np.ndarray:
 
 
 def _copy(x: np.ndarray, rows: np.ndarray, into: np.ndarray, where: str) -> np.ndarray:
-    """The rows ascend and go a part at a time, so `into` may be the start of the memory of `x`."""
+    """Copy those rows of `x` to the start of `into`, and return that part. Raises on NaN or infinity.
+
+    The rows must ascend. They are copied a chunk at a time, so `into` may share its memory with `x`.
+    """
     start = 0
     for part in in_parts(rows, x):
         items, start = into[start : start + len(part)], start + len(part)
@@ -115,6 +118,7 @@ def _copy(x: np.ndarray, rows: np.ndarray, into: np.ndarray, where: str) -> np.n
 
 
 def _room(x: np.ndarray, items: int) -> np.ndarray:
+    """An uninitialised array for that many items like those of `x`, in the type that a dataset holds."""
     return np.empty((items, *x.shape[1:]), np.uint8 if x.dtype == np.uint8 else np.float32)
 
 
@@ -125,7 +129,7 @@ def as_inputs(x: np.ndarray, where: str) -> np.ndarray:
 
 
 def _parted(read: np.ndarray, first: np.ndarray, second: np.ndarray, where: str) -> list[np.ndarray]:
-    """The same for two sets of rows. They overwrite `read` where its type allows, so that it is never held twice."""
+    """Two sets of rows, each as `as_inputs` would give it. To save memory, this may overwrite `read`."""
     x, count = _shaped(read, where), len(first) + len(second)
     fits = read.dtype in (np.uint8, np.float32) and read.flags.c_contiguous
     room = read.reshape(x.shape) if fits else _room(x, count)

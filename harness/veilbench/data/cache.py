@@ -10,7 +10,10 @@ from veilbench.data.dataset import cache_folder
 
 
 def cached(kind: str, digest: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
-    """`digest` must cover all that the array depends on. A damaged or read-only cache only costs time."""
+    """The array from the cache, or else computed and saved there. A damaged or read-only cache only costs time.
+
+    `digest` must cover everything that the array depends on.
+    """
     path = cache_folder() / kind / f"{digest}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.load(path, allow_pickle=False)

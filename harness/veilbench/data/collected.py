@@ -25,12 +25,12 @@ def _as_sequence(value: Any) -> Any:
 
 
 Name = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
-"""YAML reads a column or a class called 2020 as a number."""
+"""A column's or a class's name. A number counts as text, since YAML reads the name 2020 as a number."""
 Names = Annotated[tuple[Name, ...], BeforeValidator(_as_sequence)]
 
 
 class Collected(Source):
-    """Items that a user collected."""
+    """The base of the sources that read a user's table or images, with the campaign keys that both take."""
 
     id: Name | None = None
     answers: str | None = None
@@ -51,7 +51,7 @@ class Collected(Source):
             raise BadKeyError("hidden", f"{quoted(self.hidden)} is also in `classes`, which lists only ordinary ones")
 
     def all_classes(self) -> tuple[str, ...] | None:
-        """As the keys list them, with the hidden one last."""
+        """The `classes` key followed by the `hidden` class; None if `classes` is not given."""
         return self.classes and (*self.classes, *filter(None, [self.hidden]))
 
     def label_sheet(self, places: Places) -> "LabelSheet":
@@ -61,7 +61,7 @@ class Collected(Source):
         return LabelSheet.read(self.answers, places, self.id or "id")
 
     def unscored(self, sheet: "LabelSheet", items: Index, source: object) -> Labels:
-        """Of items that have no true classes."""
+        """The sheet's labels, for items that have no true classes."""
         if (classes := self.all_classes()) is None:
             raise BadKeyError("answers", "also list the ordinary classes, as in `classes: [A, B, C]`")
         if self.hidden is None and not sheet.complementary:
@@ -71,13 +71,13 @@ class Collected(Source):
     def scored(
         self, sheet: "LabelSheet", items: Index, source: object, classes: tuple[str, ...], y: np.ndarray
     ) -> Labels:
-        """Of items with the true classes `y`, which may be −1."""
+        """The sheet's labels beside the items' true classes `y`, in which −1 means unknown."""
         return Labels(classes, y, *sheet.labels(items, source, classes, self.hidden))
 
     def sides(
         self, labels: Labels, held: np.ndarray | None, groups: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Masks of the training and of the test items. Unless some are already `held` out, whole groups are drawn."""
+        """Masks of the training and the test items. Without a `held` mask, the test set is drawn by whole groups."""
         strata, source = labels.strata, getattr(self, self.name)
         if held is None:
             each = np.arange(len(strata)) if groups is None else groups

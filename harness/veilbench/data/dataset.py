@@ -35,7 +35,7 @@ class Answers:
     answer: np.ndarray
     """[items] of int64: the chosen known class, or −1 for "none"."""
     hidden: tuple[int, ...] = ()
-    """The dataset's classes that were never shown, unless that is the last alone."""
+    """The dataset's classes that were never shown. It is empty in the usual case, where that is the last class."""
 
     def arrays(self) -> list[np.ndarray]:
         return [self.shown, self.answer, *[np.array(self.hidden, np.int64)] * bool(self.hidden)]
@@ -112,7 +112,7 @@ class Dataset:
     assets: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Arrays that a model needs on every worker, such as pretrained weights."""
     derived_from: str | None = None
-    """Hashed in place of `x`, where `x` was computed and so may differ by rounding between machines."""
+    """If `x` was computed, a text that is hashed in its place, since rounding may differ between machines."""
     label_counts: np.ndarray | None = None
     """[classes, classes + 1], for the report: how often training items of each true class were given each recorded
     label, or none. It is all that is kept of their true labels."""
@@ -171,7 +171,7 @@ class Places:
     download: bool = True
     """If false, raise `AbsentError` rather than download."""
     compute: bool = True
-    """If false, raise it rather than compute what is slow, such as a pretrained network's features."""
+    """If false, raise `AbsentError` rather than compute something slow, such as a pretrained network's features."""
 
 
 def cache_folder() -> Path:

@@ -13,6 +13,8 @@ from veilbench.core.files import write_atomically
 from veilbench.core.messages import log
 from veilbench.data.dataset import AbsentError, Places
 
+REPLACE_IT = "Replace it, or delete it to have it downloaded"
+"""The advice on a built-in dataset's damaged file."""
 _TIMEOUT = 20
 
 
@@ -26,7 +28,7 @@ class Remote:
 
 
 def fetch(missing: Callable[[], Sequence[Remote]], places: Places) -> None:
-    """Download what `missing` lists. It is asked again under the lock: another campaign may have been first."""
+    """Download the files that `missing` lists. It is called again under a lock, as another campaign may be first."""
     if not (wanted := missing()):
         return
     if not places.download:
@@ -54,7 +56,7 @@ def _download(remote: Remote) -> bytes:
     faults = []
     for url in remote.urls:
         log.info("Downloading %s", url)
-        # Not straight to its place: pooch's files are for their owner alone, and a lab shares its data folder.
+        # Through a temporary folder: only their owner can read pooch's files, and a lab shares its data folder.
         with tempfile.TemporaryDirectory() as folder:
             try:
                 return Path(

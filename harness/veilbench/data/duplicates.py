@@ -10,13 +10,13 @@ DROPPED = "item(s) equal to another"
 
 
 def in_parts(rows: np.ndarray, x: np.ndarray) -> Iterator[np.ndarray]:
-    """These rows of `x`, a few million values at a time."""
+    """Split `rows` into chunks that each select a few million values of `x`, to bound the memory used."""
     step = max(1, (1 << 22) // max(1, x[:1].size))
     return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
 def item_hashes(x: np.ndarray, y: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
-    """64 bits for each of the `rows`: equal, within this process, for items of equal values and class."""
+    """A 64-bit hash of each of the `rows`, from its values and class. Hashes compare only within one process."""
     hashes = [np.zeros(0, np.int64)]
     for part in in_parts(rows, x):
         items = np.ascontiguousarray(x[part], np.float32).reshape(len(part), -1)
@@ -25,7 +25,7 @@ def item_hashes(x: np.ndarray, y: np.ndarray | None, rows: np.ndarray) -> np.nda
 
 
 def firsts(*hashes: np.ndarray) -> np.ndarray:
-    """Over all the arrays in turn, a mask of the items that equal no earlier one."""
+    """A mask, over the concatenated hashes, of the first occurrence of each."""
     keep = np.zeros(sum(map(len, hashes)), bool)
     keep[np.unique(np.concatenate(hashes), return_index=True)[1]] = True
     return keep

@@ -14,7 +14,7 @@ MOST_LABELS = 10_000
 
 
 def _named(text: str, classes: Index, hidden: Sequence[int], *, by_number: bool) -> list[int]:
-    """One cell's classes."""
+    """The indices of the classes that one cell of the sheet names."""
     found = []
     for name in [text] if classes.find(text) else filter(None, map(str.strip, text.split(SEPARATOR))):
         matches = classes.find(name)

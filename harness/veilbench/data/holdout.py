@@ -23,7 +23,7 @@ def in_test(strata: np.ndarray, share: float) -> np.ndarray:
 
 
 def groups_in_test(strata: np.ndarray, groups: np.ndarray, share: float) -> np.ndarray:
-    """The same for whole groups, of those that have an item outside the stratum −1."""
+    """Like `in_test`, but each group stays whole. A group whose items are all in stratum −1 is never held out."""
     own = np.full(groups.max() + 1, -1)
     np.maximum.at(own, groups, strata)
     if (own[groups] != strata)[strata >= 0].any():  # groups of mixed classes cannot be stratified

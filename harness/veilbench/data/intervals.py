@@ -1,4 +1,4 @@
-"""The intervals on shares of a survey's answers."""
+"""Confidence intervals for proportions of a survey's answers."""
 
 from functools import lru_cache
 

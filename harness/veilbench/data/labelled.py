@@ -11,7 +11,7 @@ from veilbench.data.duplicates import firsts, item_hashes
 
 @dataclass(frozen=True)
 class Labels:
-    """Beside recorded labels, true ones only score the test set: they decide nothing about the training items."""
+    """Each item's labels. If there are recorded ones, true ones only score the test set and never affect training."""
 
     classes: tuple[str, ...]
     y: np.ndarray | None
@@ -19,11 +19,14 @@ class Labels:
     trainable: np.ndarray
     """A mask of the items that have a label to train on."""
     recorded: Recorded | None = None
-    """Of those items."""
+    """The recorded weak labels of the trainable items, if there are any."""
 
     @property
     def strata(self) -> np.ndarray:
-        """For the test split: −1 where an item cannot be scored. Blind to answers, as their interval assumes."""
+        """Each item's stratum for the test split, or −1 if it cannot be scored.
+
+        Recorded answers are ignored, since the hold-out accuracy's confidence interval assumes an unstratified sample.
+        """
         if self.y is None:
             return np.where(self.trainable, 0, -1)
         return np.minimum(self.y, 0) if self.recorded else self.y
@@ -34,11 +37,11 @@ class Labels:
 
     @property
     def sheet_columns(self) -> tuple[str, ...]:
-        """Those that hold the labels, should a table be its own sheet."""
+        """The names of the columns that hold the recorded labels, in case a table is its own sheet."""
         return ("shown", "answer") if isinstance(self.recorded, Answers) else ("not",) * bool(self.recorded)
 
     def rows(self, keep: np.ndarray) -> "Labels":
-        """The items in a mask."""
+        """The labels of the items in a mask."""
         y, recorded = None if self.y is None else self.y[keep], self.recorded
         return replace(
             self, y=y, trainable=self.trainable[keep], recorded=recorded and recorded.rows(keep[self.trainable])
@@ -56,7 +59,7 @@ class Labels:
         return firsts(item_hashes(x, None if self.recorded else self.y, order))[order.argsort()]
 
     def dataset(self, inputs: list[np.ndarray], train: np.ndarray, test: np.ndarray, **facts: Any) -> Dataset:
-        """`inputs` are those of the items in the two masks, and `facts` the dataset's other fields."""
+        """Build the dataset. `inputs` holds the training and the test items' `x`, and `facts` its other fields."""
         from veilbench.data.sheets import label_counts
 
         trained, tested = self.rows(train), self.rows(test)

@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?)\s?(%?)")
 
 
 def _rows(path: Path, width: int) -> list[tuple[int, list[str]]]:
-    """Under the delimiter that brings most rows to `width` cells, or to one more."""
+    """Each row's line number and cells, split at the delimiter that gives most rows `width` cells, or one more."""
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise CampaignError(f"{path} is larger than the limit of {_MOST_BYTES >> 20} MiB")
@@ -44,7 +44,7 @@ def _rows(path: Path, width: int) -> list[tuple[int, list[str]]]:
 
 
 def _order(names: Sequence[str], classes: Sequence[str]) -> list[int] | None:
-    """Where each class stands among the names. Empty for running numbers, as pandas and R write them."""
+    """Each class's position among `names`; empty if they only number the rows, as pandas and R do; else None."""
     index = Index(names)
     found = [index.find(name) for name in classes]
     if len(names) == len(classes) == len({each[0] for each in found if len(each) == 1}):
@@ -62,7 +62,7 @@ def _number(cell: str, where: str) -> float:
 
 
 def read_matrix(path: Path, classes: Sequence[str]) -> list[list[float]]:
-    """Its rows and columns in the order of `classes`. One of the wrong shape is returned as it stands."""
+    """The matrix, with rows and columns in the order of `classes`. One of the wrong shape is returned as it stands."""
     known, rows = len(classes), _rows(path, len(classes))
 
     def order(names: Sequence[str], where: str) -> list[int] | None:

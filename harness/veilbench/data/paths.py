@@ -14,6 +14,7 @@ def candidates(written: str, places: Places) -> list[Path]:
 
 
 def locate(key: str, written: str, places: Places) -> Path:
+    """The first of a path's `candidates` that exists. Otherwise it raises an error that blames the campaign's `key`."""
     try:
         paths = candidates(written, places)
         if found := next((path for path in paths if path.exists()), None):

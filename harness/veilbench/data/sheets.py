@@ -1,4 +1,4 @@
-"""A dataset's sheet of recorded labels, of either kind, and what becomes of any true labels beside it."""
+"""Reading a dataset's sheet of recorded weak labels: a survey's answers, or complementary labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ class LabelSheet:
     def labels(
         self, items: Index, source: object, classes: Sequence[str], hidden: str | None, *, by_number: bool = False
     ) -> tuple[np.ndarray, Recorded]:
-        """A mask of the items that have a record, and their records. `classes` include the `hidden` one."""
+        """A mask of the items that the sheet labels, and their labels. `classes` must include the `hidden` one."""
         never = tuple(Index(classes).find(hidden)) if hidden else ()
         if hidden and len(never) != 1:
             raise BadKeyError("hidden", f"the dataset has no class {quoted(hidden)}. {suggest(hidden, classes)}")
@@ -53,7 +53,7 @@ class LabelSheet:
 
 
 def label_counts(recorded: Recorded, y: np.ndarray, classes: int) -> np.ndarray:
-    """`Dataset.label_counts`. Items whose true class is −1 are passed over."""
+    """Count the recorded labels by true class, for `Dataset.label_counts`. Items of class −1 are skipped."""
     counts, has = np.zeros((classes, classes + 1), np.int64), y >= 0
     if isinstance(recorded, Answers):
         columns = np.delete(np.arange(classes + 1), list(recorded.hidden or (classes - 1,)))

@@ -1,4 +1,4 @@
-"""Telling when two cells mean the same name or id."""
+"""Matching names and ids however they are spelt, and quoting them in messages."""
 
 import re
 import unicodedata
@@ -15,30 +15,30 @@ _PLAIN_QUOTES = str.maketrans("‘’“”–", "''\"\"-")
 
 
 def fold(text: str) -> str:
-    """Blind to letter case, runs of spaces, curly quotes, full-width letters and how accents are stored."""
+    """Normalise letter case, runs of spaces, curly quotes, full-width letters and how accents are stored."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_PLAIN_QUOTES)
     return " ".join(text.casefold().split())
 
 
 def loose(text: str) -> str:
-    """Also blind to a final full stop, and to what a spreadsheet does to a whole number: 007, 7 and 7.0 are one."""
+    """Like `fold`, but also drop a final full stop and normalise whole numbers, so that 007, 7 and 7.0 are equal."""
     text = fold(text).removesuffix(".") or text
     return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
 
 
 def heading(text: str) -> str:
-    """Also blind to the separators in a column's name."""
+    """Like `fold`, but for a column's name, in which spaces, underscores and hyphens are equal."""
     return re.sub(r"[\s_-]+", " ", fold(text)).strip("# ") or text
 
 
 def quoted(text: str) -> str:
-    """A cell for a message."""
+    """The text in quotes, shortened to fit a message."""
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
 def some(texts: Iterable[str], most: int = 5) -> str:
-    """The first few, for a message."""
+    """The first few texts, quoted for a message, and how many more there are."""
     texts = list(texts)
     return ", ".join(map(quoted, texts[:most])) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 

@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet cannot run."""
+"""Writing CSV in which no cell can run as a spreadsheet's formula."""
 
 import csv
 import io

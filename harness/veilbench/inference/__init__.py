@@ -1,1 +1,1 @@
-"""Kept models, and predicting with them."""
+"""Loading the trained models that a run kept, and predicting with them."""

@@ -24,12 +24,12 @@ FORMAT = 1
 
 
 class Naming(BaseModel):
-    """What a trial's key leaves out, so that two tasks may share weights and yet differ in it."""
+    """A task's class names and preprocessing. No trial's key covers them, so tasks with one model may differ here."""
 
     classes: list[str]
     preprocessing: dict[str, Any]
     values: tuple[float, float] | None = None
-    """`Look.values`."""
+    """The range of the training items' values, as in `Look.values`."""
 
 
 class Card(BaseModel):
@@ -40,21 +40,22 @@ class Card(BaseModel):
     """`name` and the options, searched ones included."""
     context: dict[str, Any]
     shape: list[int]
-    """One item's, as the network takes it."""
+    """The shape of one item, as the network takes it."""
     mean: list[float]
     sd: list[float]
-    """For each channel or feature."""
+    """The training mean and SD of each channel or feature."""
     derived: bool
     """Whether the model computed the network's inputs from the items."""
     assets: str | None
-    """A safetensors file beside the card."""
+    """The name of a safetensors file beside the card, if the model needs arrays such as pretrained weights."""
     precision: str
     survey: bool
     transition: list[list[float]] | None = None
-    """As told, for a method whose `predict` takes it."""
+    """The transition matrix that the method was told, if its `predict` takes one."""
 
 
 def kept_weights(folder: Folder, manifest: Manifest, repeat: RepeatEntry) -> tuple[Path, Record] | None:
+    """The path of a repeat's weights at its chosen epoch, and its record; None if none were kept."""
     record = folder.record(repeat.key) if repeat.key and repeat.status == "ok" else None
     if record is None:
         return None
@@ -97,7 +98,7 @@ def _card(cell: Cell, record: Record, models: Path, transition: list[list[float]
 def write_cards(
     folder: Folder, campaign: Campaign, manifest: Manifest, keys: Container[str | None] | None = None
 ) -> None:
-    """For every kept model, or for those of these trials."""
+    """Write a card for every kept model, or only for those of the trials in `keys`."""
     cells = {(cell.task.name, cell.label): cell for cell in campaign.cells}
     cards: dict[Path, Card] = {}
     for entry in manifest.cells:

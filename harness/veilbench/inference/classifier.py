@@ -130,7 +130,7 @@ class Classifier:
 
 
 def _choose(cells: Sequence[CellEntry], method: str | None, task: str | None) -> CellEntry:
-    """By name, or else by the campaign's order: a choice by score would make that score too high."""
+    """The cell that the user named, or else the campaign's first. A choice by score would make that score too high."""
     for field, name in (("task", task), ("method", method)):
         names = [getattr(cell, field) for cell in cells]
         if name is not None and name not in names:

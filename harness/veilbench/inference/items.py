@@ -1,4 +1,4 @@
-"""New items, read as the training data was."""
+"""Reading new items to classify, in the way that the training data was read."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -38,7 +38,7 @@ def _path(items: Items) -> Path | None:
 
 
 def _like_headless(grid: Grid, names: list[str], label: str | None) -> Grid:
-    """Columns with no header go by their order: all of the training table's, or all but its label."""
+    """Name a headerless table's columns by position. It must have the training table's, with or without the label."""
     for expected in (names, [name for name in names if name != label]):
         if len(grid.names) == len(expected):
             return replace(grid, names=expected)

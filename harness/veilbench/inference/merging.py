@@ -1,4 +1,4 @@
-"""The cards of a merged folder's kept models."""
+"""Writing the cards of a merged folder's kept models."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ def _find_card(sources: Sequence[Folder], record: Record, task: str) -> Card | N
 
 
 def merge_cards(sources: Sequence[Folder], out: Folder, manifest: Manifest) -> None:
-    """Tasks of different shards may share one model, whose card then names them all."""
+    """Copy the kept models' cards from `sources`. If tasks of several shards share a model, its card names them all."""
     cards: dict[str, Card] = {}
     uncarded = 0
     for cell in manifest.cells:

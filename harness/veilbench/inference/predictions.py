@@ -1,4 +1,4 @@
-"""The file of predictions."""
+"""Writing predictions to a CSV file."""
 
 from itertools import chain
 from pathlib import Path
@@ -11,7 +11,7 @@ from veilbench.data.writing import as_csv
 
 
 def check_destination(path: Path) -> None:
-    """Earlier predictions may be replaced; the input, or a sheet of answers, may not."""
+    """Raise unless `path` is new or holds earlier predictions, so that no input or answer sheet is overwritten."""
     if path.suffix.lower() in (".xlsx", ".xls", ".parquet"):
         raise CampaignError(f"predictions are written as CSV; give an --out such as {path.with_suffix('.csv')}")
     try:

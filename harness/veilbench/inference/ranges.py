@@ -1,4 +1,4 @@
-"""Warning of new items that are unlike the training items: they would be scored like any others."""
+"""Warnings about new items that are unlike the training items, whose predictions would look as sure as any others."""
 
 from collections.abc import Sequence
 
@@ -11,14 +11,15 @@ from veilbench.data.tabular.grid import Grid
 from veilbench.inspection.scales import ends, sample
 
 _FAR = 4
-"""In training SDs."""
+"""How many training SDs from the training mean count as far."""
 _ENOUGH = 10
 _NARROWER = 20
 _FAINTER = 10
-"""Pictures of 12 bits in a 16-bit file span a sixteenth of its range."""
+"""How many times narrower than training's a range must be for a warning. 12-bit pixels in 16-bit files give 16."""
 
 
 def _is_elsewhere(values: np.ndarray, code: Code) -> bool:
+    """Whether a numeric column's bulk lies away from, or is far narrower than, that of the training column."""
     if abs(np.median(values) - code["mean"]) > _FAR * code["sd"]:
         return True
     if "spread" not in code or len(values) < _ENOUGH:
@@ -29,6 +30,7 @@ def _is_elsewhere(values: np.ndarray, code: Code) -> bool:
 
 
 def check_column(grid: Grid, column: Column, code: Code) -> None:
+    """Warn if a column is empty, seems to be in another unit than in training, or has outliers."""
     about, values = f"the column {quoted(column.name)}", column.values
     if not len(grid):
         return
@@ -53,6 +55,7 @@ def check_column(grid: Grid, column: Column, code: Code) -> None:
 
 
 def check_rows(grid: Grid, columns: Sequence[Column]) -> None:
+    """Warn of rows that have no value in any of the model's columns."""
     empty = np.ones(len(grid), bool)
     for column in columns:
         gaps = np.array([not level for level in column.levels or ()], bool)
@@ -65,7 +68,7 @@ def check_rows(grid: Grid, columns: Sequence[Column]) -> None:
 
 
 def check_values(x: np.ndarray, trained: Sequence[float] | None, mean: Sequence[float], sd: Sequence[float]) -> None:
-    """Of images or arrays. `trained` is the training items' range, and the moments are for each feature, if known."""
+    """Warn if images or arrays are on another scale than the training range `trained`, or than `mean` and `sd`."""
     if not len(x):
         return
     values = sample(x)

@@ -1,1 +1,1 @@
-"""One look at the data before training. It reads true labels only to warn, and changes no choice."""
+"""Checks of a dataset before training, for leaks, copies and mismatched scales. True labels are read only to warn."""

@@ -1,4 +1,4 @@
-"""Test items that are copies of training items."""
+"""Counting the test items that are copies of training items."""
 
 import numpy as np
 
@@ -16,13 +16,13 @@ def _sketches(split: Split, columns: np.ndarray, factors: np.ndarray) -> np.ndar
 
 
 def _distinct(values: np.ndarray) -> np.ndarray:
-    """By sorting, which is several times as fast on millions as `np.unique`'s hash table."""
+    """The distinct values. On millions, sorting is several times as fast as `np.unique`'s hash table."""
     values = np.sort(values)
     return values[np.r_[True, values[1:] != values[:-1]]]
 
 
 def count_copies(data: Dataset) -> int:
-    """They have a training item's values and, where both have true labels, its class."""
+    """How many test items have a training item's values and, where both have true labels, its class."""
     rng, splits = np.random.default_rng(0), (data.train, data.test)
     columns = np.sort(rng.permutation(data.train.x[0].size)[:_SAMPLED])
     factors = rng.integers(0, 1 << 63, len(columns), np.uint64) * 2 + 1
@@ -38,7 +38,7 @@ def count_copies(data: Dataset) -> int:
 
 
 def by_chance(columns: list[np.ndarray], items: int) -> float:
-    """The chance that one of so many items equals another item, were these columns independent."""
+    """The probability that a new item equals one of `items` others, if these columns were independent."""
     equal = 1.0
     for values in columns:
         counts = np.unique(values, return_counts=True)[1]

@@ -1,4 +1,4 @@
-"""Columns that tell the label by themselves."""
+"""Detecting label leakage: columns that predict the label almost perfectly by themselves."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,15 @@ import numpy as np
 
 _ENOUGH = 20
 _NEARLY_NONE = 0.05
-"""Of the changes of class that chance would give. One item in a hundred on the wrong side gives about that many."""
+"""A count is negligible below this share of what chance would give. About 1% of misplaced items reach it."""
 _SAMPLED = 1000
 
 
 def sampled(y: np.ndarray) -> np.ndarray:
-    """Equally many rows of each class but −1 in a random order, and enough of the last class, which may be hidden."""
+    """A class-balanced sample of row indices in random order, without class −1.
+
+    The last class, which may be the hidden one, has a quota of its own that does not shrink with many classes.
+    """
     order = np.random.default_rng(0).permutation(np.flatnonzero(y >= 0))
     classes = int(y.max()) + 1
     wanted = np.r_[
@@ -24,7 +27,7 @@ def sampled(y: np.ndarray) -> np.ndarray:
 
 
 def told_by(values: np.ndarray, y: np.ndarray) -> list[int]:
-    """The classes that a column tells from the rest. Sorted by it, the rows then change class almost nowhere."""
+    """The classes that a column separates from the rest: sorted by it, the rows almost never enter or leave them."""
     n, counts = len(y), np.bincount(y)
     distinct, codes = np.unique(values, return_inverse=True)
     if len(distinct) <= n / 5:  # a few values need be in no order, so those of one class are put side by side
@@ -81,12 +84,12 @@ def separate(values: np.ndarray, y: np.ndarray, groups: Groups | None) -> tuple[
 
 
 def spread(items: int) -> np.ndarray:
-    """Rows in a random order, enough of them for `never_excluded` to judge some thirty classes."""
+    """A random sample of row indices, large enough for `never_excluded` to judge some thirty classes."""
     return np.random.default_rng(0).permutation(items)[: 10 * _SAMPLED]
 
 
 def never_excluded(values: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether each class has a value of the column under which complementary labels all but never name it."""
+    """Whether, for each class, the column has a value at which complementary labels almost never name that class."""
     distinct, codes = np.unique(values, return_inverse=True)
     if not 2 <= len(distinct) <= 3 * counts.shape[1]:
         return False

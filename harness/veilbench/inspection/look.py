@@ -1,4 +1,4 @@
-"""What is counted in a dataset and warned of, for `plan`, `run` and the report."""
+"""Inspecting a dataset: the counts and the warnings that `plan`, `run` and the report show."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _TOO_HIGH = "so the scores may be too high"
 
 
 def _columns(data: Dataset, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """The values of each column of these items, by its name; text as the number of its level."""
+    """The values of these items by column name, with text as the index of its category. Empty for images."""
     if len(data.shape) != 1:
         return {}
     if data.preprocessing.get("input") != "table":
@@ -35,7 +35,7 @@ def _columns(data: Dataset, rows: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _no_class_markers(classes: tuple[str, ...]) -> list[str]:
-    """Classes that are named as people mark an item that has none."""
+    """The classes whose names, such as "unknown" or -1, are often used to mark an item that has no class."""
     whole = {name: int(match[1]) for name in classes if (match := re.fullmatch(r"(-?\d{1,18})([.,]0+)?", name))}
     numbers, found = sorted(whole.values()), []
     for name in classes:
@@ -48,7 +48,7 @@ def _no_class_markers(classes: tuple[str, ...]) -> list[str]:
 
 
 class Inspector:
-    """Of one dataset. It logs each finding once, however many tasks share it."""
+    """Inspects one dataset. It logs each finding once, however many tasks share it."""
 
     def __init__(self, source: Source, data: Dataset) -> None:
         self._source, self._data = source, data
@@ -59,7 +59,7 @@ class Inspector:
         self._said: set[Caution] = set()
 
     def look(self, classes: Classes) -> Look:
-        """For a task that uses these classes."""
+        """The counts and cautions for a task that uses these classes."""
         if classes not in self._looks:
             found = [*self._common.cautions, *self._markers(classes), *self._missing(classes), *self._leaks(classes)]
             self._looks[classes] = self._common.model_copy(update={"cautions": found})
@@ -149,7 +149,7 @@ class Inspector:
                     yield Caution(finding=f"The {kind} {which} not in the {part} set, so {so} {it}.")
 
     def _telling(self, classes: Classes) -> Iterator[tuple[str, tuple[int, ...]]]:
-        """Columns, each with the outputs that it gives away; with none, it gives away all."""
+        """The leaking columns, each with the classes (as outputs) that it gives away. An empty tuple means all."""
         data, split = self._data, self._data.train
         if split.answers and data.test.y is not None:  # recorded labels never name the hidden class
             yield from self._telling_in(data.test, classes.outputs(np.asarray(data.test.y)))

@@ -39,7 +39,7 @@ def apart(one: np.ndarray, other: np.ndarray) -> bool:
 
 
 def items_apart(one: np.ndarray, other: np.ndarray) -> bool:
-    """The same for flattened items, by each item's mean and SD."""
+    """Like `apart`, for flattened items: it compares the items' means, and their SDs."""
     with np.errstate(all="ignore"):
         means, sds = [x.mean(1, np.float64) for x in (one, other)], [x.std(1, np.float64) for x in (one, other)]
     return apart(*means) or apart(*sds)

@@ -40,7 +40,7 @@ class _Release:
     binary_folder: str
     python_folder: str
     batches: tuple[str, ...]
-    """The last is the test set."""
+    """The files' names. The last is the test set."""
     labels: tuple[bytes, ...]
     """A pickle's keys for its kinds of label, in the order of their bytes in a binary file's rows."""
 

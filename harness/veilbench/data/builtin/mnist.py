@@ -13,23 +13,22 @@ from veilbench.core.errors import CampaignError
 from veilbench.core.registry import register
 from veilbench.data.builtin.relabelling import BuiltIn
 from veilbench.data.dataset import Augmentation, Dataset, Places, Split
-from veilbench.data.download import Remote, fetch
+from veilbench.data.download import REPLACE_IT, Remote, fetch
 
 _FILES = ("train-images-idx3-ubyte", "train-labels-idx1-ubyte", "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte")
-_MEND = "Replace it, or delete it to have it downloaded"
 
 
 def _read_idx(path: Path, dimensions: int) -> np.ndarray:
     try:
         content = path.read_bytes()
-        # Told by content: browsers unpack a download and keep its name.
+        # Gzip is recognised by content, since browsers may unpack a download and keep its name.
         content = gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content
         magic, *shape = struct.unpack_from(f">{dimensions + 1}I", content)
     except (OSError, EOFError, zlib.error, struct.error) as error:
-        raise CampaignError(f"{path} cannot be read ({error}). {_MEND}") from error
+        raise CampaignError(f"{path} cannot be read ({error}). {REPLACE_IT}") from error
     header = 4 * (dimensions + 1)
     if magic != 0x800 + dimensions or len(content) != header + math.prod(shape) or not all(shape):
-        raise CampaignError(f"{path} is cut short, or is not an IDX file. {_MEND}")
+        raise CampaignError(f"{path} is cut short, or is not an IDX file. {REPLACE_IT}")
     return np.frombuffer(content, np.uint8, offset=header).reshape(shape)
 
 
@@ -53,7 +52,9 @@ class _Idx(BuiltIn):
     def _split(self, images: Path, labels: Path) -> Split:
         x, y = _read_idx(images, 3), _read_idx(labels, 1)
         if len(x) != len(y) or y.max() >= len(self.class_names):
-            raise CampaignError(f"{labels} does not hold one label from 0 to 9 for each of {len(x)} images. {_MEND}")
+            raise CampaignError(
+                f"{labels} does not hold one label from 0 to 9 for each of {len(x)} images. {REPLACE_IT}"
+            )
         return Split(x[:, None], y.astype(np.int64))
 
     def _remote(self, path: Path) -> Remote:

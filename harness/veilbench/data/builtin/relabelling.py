@@ -9,7 +9,7 @@ from veilbench.data.spelling import Index
 
 
 class BuiltIn(Source):
-    """In a sheet of `answers`, an id is the training item's index, from 0."""
+    """The base of the built-in datasets. In a sheet of `answers`, an id is the training item's index, from 0."""
 
     answers: str | None = None
     hidden: Name | None = None

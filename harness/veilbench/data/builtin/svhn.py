@@ -9,9 +9,7 @@ from veilbench.core.errors import CampaignError
 from veilbench.core.registry import register
 from veilbench.data.builtin.relabelling import BuiltIn
 from veilbench.data.dataset import Augmentation, Dataset, Places, Split
-from veilbench.data.download import Remote, fetch
-
-_MEND = "Replace it, or delete it to have it downloaded"
+from veilbench.data.download import REPLACE_IT, Remote, fetch
 
 
 def _read(path: Path) -> Split:
@@ -20,13 +18,15 @@ def _read(path: Path) -> Split:
     try:
         content = loadmat(path, variable_names=("X", "y"))
     except (MatReadError, OSError, ValueError, TypeError, IndexError, NotImplementedError, zlib.error) as error:
-        raise CampaignError(f"{path} is cut short, or is not a MATLAB 5 file ({error}). {_MEND}") from error
+        raise CampaignError(f"{path} is cut short, or is not a MATLAB 5 file ({error}). {REPLACE_IT}") from error
     x, y = content.get("X", np.empty(0)), np.ravel(content.get("y", ()))
     if x.dtype != np.uint8 or x.shape != (32, 32, 3, len(y)) or not len(y):
-        raise CampaignError(f"{path} does not hold X, of 32 × 32 × 3 × items bytes, and a label y for each. {_MEND}")
+        raise CampaignError(
+            f"{path} does not hold X, of 32 × 32 × 3 × items bytes, and a label y for each. {REPLACE_IT}"
+        )
     # A copy whose labels start at 0 may have been renumbered in either of two ways, so it is refused.
     if not np.isin(y, range(1, 11)).all():
-        raise CampaignError(f"{path} has labels other than SVHN's 1 to 10, where 10 is the digit 0. {_MEND}")
+        raise CampaignError(f"{path} has labels other than SVHN's 1 to 10, where 10 is the digit 0. {REPLACE_IT}")
     return Split(np.ascontiguousarray(x.transpose(3, 2, 0, 1)), y.astype(np.int64) % 10)
 
 

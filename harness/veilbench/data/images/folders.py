@@ -1,4 +1,4 @@
-"""A user's folder of images."""
+"""Loading a dataset from a user's folder of images."""
 
 import re
 from collections import Counter
@@ -31,6 +31,8 @@ _NAME_PARTS = "as in `train: Training, test: Testing`"
 
 @dataclass(frozen=True)
 class _Found:
+    """The image files that were found and their labels, before any is decoded."""
+
     files: list[Path]
     labels: Labels
     held: np.ndarray | None = None
@@ -79,6 +81,7 @@ def _subfolders(folder: Path) -> dict[str, Path]:
 def _labelled(
     folder: Path, folders: dict[str, Path], classes: Sequence[str], left_out: Counter[str], *, all_needed: bool
 ) -> tuple[list[Path], np.ndarray]:
+    """The images in the classes' folders, and each one's class. What is skipped is counted in `left_out`."""
     from veilbench.data.images.pictures import SUFFIXES, entries, image_files
 
     if strays := [path.name for path in entries(folder) if path.suffix.lower() in SUFFIXES and not path.is_dir()]:
@@ -151,7 +154,7 @@ class Images(Collected):
         return decode_once(train + test, self.size, span), span
 
     def _alike_inside(self, folder: Path, found: _Found) -> list[tuple[str, str]]:
-        """Parts of a split, in any language, each hold the same folders."""
+        """A caution if the class folders all hold the same subfolders, as the parts of a train/test split do."""
         classes = found.labels.classes
         if found.held is not None or len(classes) > 3:
             return []
@@ -162,6 +165,7 @@ class Images(Collected):
         return [(said, f"If they are parts of a split, name them, {_NAME_PARTS}; if not, list them under `classes`.")]
 
     def _asked(self, folder: Path, places: Places, left_out: Counter[str]) -> _Found:
+        """The images and their labels, where a sheet of `answers` gives the training labels."""
         from veilbench.data.images.pictures import image_ids
 
         sheet = self.label_sheet(places)
@@ -216,6 +220,7 @@ class Images(Collected):
         return folder, None
 
     def _by_folder(self, folder: Path, places: Places, left_out: Counter[str]) -> _Found:
+        """The images and their labels, where each class has a folder."""
         from veilbench.data.tabular.labels import in_order
 
         train, test = self._parts(folder, places)

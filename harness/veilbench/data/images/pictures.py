@@ -25,14 +25,14 @@ _SHALLOW = (".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp")
 _UNREADABLE = (".heic", ".heif")
 _SYSTEM_FILES = ("__macosx", "@eadir", "thumbs.db", "desktop.ini", "__pycache__")
 _DECODING = 1
-"""Raised whenever decoding changes, so that cached pixels are not reused."""
+"""The version of the decoding. Raise it whenever decoding changes, so that cached pixels are not reused."""
 
 Span = tuple[float, float]
 """The values that become black and white, in images of more than 8 bits."""
 
 
 def entries(folder: Path) -> list[Path]:
-    """A folder's content, in an order that is the same on every system, without what systems leave there."""
+    """A folder's content in an order that is the same on every system, without hidden and system files."""
     try:
         found = [path for path in folder.iterdir() if path.name[0] != "." and fold(path.name) not in _SYSTEM_FILES]
     except OSError as error:
@@ -83,7 +83,7 @@ def _as_rgb(image: Image.Image, span: Span | None) -> Image.Image:
 
 
 def _each(files: Sequence[Path], use: Callable[[int, Image.Image], None]) -> list[str]:
-    """Open every file and use it, with its position. Returns a line on each that failed."""
+    """Call `use` with each file's position and opened image, on several threads. Returns a line for each failure."""
 
     def fault(i: int, path: Path) -> str | None:
         too_large = f"{path} has more pixels than the limit of {MOST_PIXELS:,}; scale it down"
@@ -109,7 +109,7 @@ def _each(files: Sequence[Path], use: Callable[[int, Image.Image], None]) -> lis
 
 
 def deep_span(files: Sequence[Path]) -> Span | None:
-    """The range of the images of more than 8 bits. None if there are none, or if their format's own range serves."""
+    """The range of values in the images of more than 8 bits; None if there are none, or their format's range fits."""
     ends = []
 
     def note(_: int, image: Image.Image) -> None:
@@ -149,7 +149,7 @@ def decode(files: Sequence[Path], size: int, span: Span | None = None) -> np.nda
 
 
 def decode_once(files: Sequence[Path], size: int, span: Span | None) -> np.ndarray:
-    """The same, cached by the files' content."""
+    """Like `decode`, but cached by the files' content."""
     _check_size(len(files), size)
     sha = hashlib.sha256(f"{_DECODING}/{size}/{span or ''}".encode())
     for path in files:

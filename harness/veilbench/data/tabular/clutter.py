@@ -1,4 +1,4 @@
-"""What stands in a table but is no item: empty rows and columns, repeats of the header, totals and notes."""
+"""Removing what stands in a table but is no item: empty rows and columns, repeated headers, totals and notes."""
 
 import re
 from contextlib import suppress
@@ -19,7 +19,7 @@ _AT_MOST = 10
 
 
 def _is_total(grid: Grid, row: int, position: int, keep: np.ndarray) -> bool:
-    """A person or a class may be called "Sum" or "Average", so the row's other cells must bear the word out."""
+    """Whether the row is a total or a mean. A person may be called "Sum", so its other cells must bear that out."""
     cells = [column[row].as_py() for column in grid.columns]
     if not (word := _TOTAL.fullmatch(fold(cells[position]))):
         return False

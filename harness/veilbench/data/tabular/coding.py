@@ -14,7 +14,7 @@ from veilbench.data.tabular.grid import Grid
 from veilbench.data.tabular.numbers import NumberReader
 
 Code = dict[str, Any]
-"""JSON for one column: `column`, with `levels` or else with `mean`, `sd`, `unit` and `spread`.
+"""How one column is encoded, as JSON: `column`, with `levels` for text or else `mean`, `sd`, `unit` and `spread`.
 
 `spread` has the lowest value, the 5th and 95th percentiles and the highest. Models of format 1 lack it and `unit`.
 """
@@ -22,7 +22,7 @@ Code = dict[str, Any]
 
 @dataclass(frozen=True)
 class Column:
-    """Each row's number (NaN at a gap) or, for text, its position in `levels`."""
+    """One feature column. `values` has each row's number (NaN if missing) or, for text, its position in `levels`."""
 
     name: str
     values: np.ndarray
@@ -31,7 +31,7 @@ class Column:
 
 
 def level(text: str) -> str:
-    """Spellings of one value are merged, and all gaps become ""."""
+    """The category that a cell's text stands for. Spellings of one value are merged, and a missing value is ""."""
     return "" if fold(text) in GAPS else loose(text)
 
 
@@ -43,7 +43,7 @@ def text_column(grid: Grid, position: int) -> Column:
 
 
 def fit(column: Column, train: np.ndarray) -> Code:
-    """A column's code, from the rows in the mask alone."""
+    """A column's encoding, fitted to the rows in the `train` mask alone."""
     values = column.values[train]
     if column.levels is not None:
         return {"column": column.name, "levels": [column.levels[i] for i in np.unique(values)]}
@@ -54,7 +54,7 @@ def fit(column: Column, train: np.ndarray) -> Code:
 
 
 def encode(columns: Sequence[Column], codes: Sequence[Code], rows: np.ndarray, source: str) -> np.ndarray:
-    """The rows in a mask. A missing number becomes the mean, and text that training never saw all zeros."""
+    """The network's inputs for the rows in a mask. A missing number becomes the mean, and an unseen text all zeros."""
     widths = [len(code["levels"]) if "levels" in code else 1 for code in codes]
     count = int(rows.sum())
     if (size := 4 * count * sum(widths)) > MOST_BYTES:
@@ -75,7 +75,7 @@ def encode(columns: Sequence[Column], codes: Sequence[Code], rows: np.ndarray, s
 
 
 def is_empty(column: Column, code: Code) -> bool:
-    """Whether another table's column has no value, other than text that training knew to have gaps."""
+    """Whether a test or new table's column is all missing, unless it is text for which training knew "missing"."""
     had_gaps = code.get("levels", [""])[:1] == [""]
     return (column.levels == [""] and not had_gaps) or bool(np.isnan(column.values).all())
 

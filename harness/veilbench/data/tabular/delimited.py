@@ -82,7 +82,7 @@ def rows(content: bytes, delimiter: str, path: Path) -> Rows:
             last = text.replace("\t", " ") if lined_up else text
             yield last
 
-    # Strict, or a quote that is never closed would swallow the rows below it.
+    # The reader is strict, or a quote that is never closed would swallow the rows below it.
     reader = csv.reader(lines(), **dialect, strict=True)
     while True:
         line = reader.line_num + 1

@@ -19,10 +19,10 @@ _ENOUGH = 20
 
 @dataclass(frozen=True)
 class Screen:
-    """What is known of the training rows. No other row decides anything here."""
+    """Judges whether a column is fit to be a feature, from the training rows alone."""
 
     train: np.ndarray
-    """A mask of the table's rows."""
+    """A mask of the table's training rows."""
     labels: np.ndarray
     """For each training row its class or its answer; −1 for "none"."""
     classes: Sequence[str]
@@ -48,7 +48,7 @@ class Screen:
 
 
 def _read(numbers: NumberReader, position: int, train: np.ndarray, as_text: bool) -> Column | None:
-    """None for a column that is all gaps."""
+    """The column as numbers or as text, whichever most training cells are; None if they are all missing."""
     numeric, gaps = (cells[train] for cells in numbers.look_numeric(position))
     if gaps.all() and not as_text:
         column = text_column(numbers.grid, position)  # "None" beside gaps is still a value
@@ -71,8 +71,10 @@ def _merged_by_case(grid: Grid, position: int) -> list[str]:
 
 @dataclass
 class Features:
+    """The columns that were chosen, counts of those left out, and warnings for the user."""
+
     columns: list[Column] = field(default_factory=list)
-    """In the order of their names."""
+    """Sorted by name."""
     left_out: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
 
@@ -84,7 +86,7 @@ class Features:
 def choose_features(
     numbers: NumberReader, positions: Collection[int], categorical: Collection[int], screen: Screen, *, named: bool
 ) -> Features:
-    """A doubtful column is kept only if the user `named` it."""
+    """Read the columns at `positions`. One that `screen` objects to is kept only if the user `named` it."""
     grid, found = numbers.grid, Features()
     for position in sorted(positions, key=lambda position: (heading(grid.names[position]), grid.names[position])):
         if not (name := grid.names[position]):

@@ -15,7 +15,7 @@ from veilbench.data.spelling import Index, fold, heading, quoted, some
 MOST_CELLS = 100_000_000
 MOST_COLUMNS = 20_000
 LIKE_THOUSANDS = r"^(-?[1-9]\d{0,2}\.\d{3})$"
-"""A stored number such as 1.234 is written 1.2340, so that it is never taken for text with a thousands separator."""
+"""Matches a stored number such as 1.234. It is rewritten as 1.2340, so that it is never read as 1,234."""
 _BLANKS = " \t\r\n\v\f\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 
 
@@ -43,7 +43,7 @@ def check_size(source: object, rows: int, columns: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Cells are trimmed, and an empty one is the empty string."""
+    """A table of text. Cells are trimmed, and an empty one is the empty string."""
 
     source: str
     names: Sequence[str]
@@ -108,7 +108,7 @@ class Grid:
         return int(mask(both).sum())
 
     def rows(self, keep: np.ndarray) -> "Grid":
-        """The rows in a mask."""
+        """A grid of the rows in a mask."""
         if keep.all():
             return self
         chosen = pa.array(keep)

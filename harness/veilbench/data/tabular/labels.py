@@ -1,4 +1,4 @@
-"""A table's column of true classes."""
+"""Reading a table's column of true classes."""
 
 import re
 from collections import Counter, defaultdict
@@ -16,13 +16,13 @@ from veilbench.data.tabular.numbers import NumberReader
 
 
 def in_order(names: Sequence[str]) -> list[str]:
-    """By value if all are whole numbers, else by the alphabet."""
+    """The names sorted by value if all are whole numbers, and else alphabetically."""
     numbered = all(re.fullmatch(r"-?\d{1,18}", name) for name in names)
     return sorted(names, key=lambda name: (int(name) if numbered else fold(name), name))
 
 
 def _marks_gaps(grid: Grid, text: str, label: int) -> bool:
-    """Whether `text` also stands among another column's numbers."""
+    """Whether `text` also occurs in a numeric column, where it must mean a missing value."""
     numbers = NumberReader(grid)
     return any(
         mask(pc.equal(cells, text)).any() and numbers.look_numeric(position)[0].any()
@@ -82,9 +82,9 @@ def labels_among(grid: Grid, position: int, classes: Sequence[str], *, listed: b
 def read_labels(
     grid: Grid, position: int, listed: Sequence[str] | None, *, needed: bool = True
 ) -> tuple[tuple[str, ...], np.ndarray]:
-    """The classes, and each row's: −1 where the label is empty or not among those `listed`.
+    """The class names, and each row's class: −1 where the label is empty or not among those `listed`.
 
-    Unless true labels are `needed` for training, a row may do without.
+    Rows that are left out get a warning, except for empty labels where true ones are not `needed` for training.
     """
     texts, codes = grid.levels(position)
     classes = listed or _classes(grid, position, texts, codes)

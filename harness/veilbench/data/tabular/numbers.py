@@ -45,7 +45,7 @@ def _suffix(cells: pa.ChunkedArray) -> str:
 
 
 def _bare(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Without a symbol or a unit that every cell has, and with a plain minus."""
+    """The cells without currency or percent signs or a unit that all share, and with a plain minus sign."""
     if unit := _suffix(cells):
         bare = pc.utf8_rtrim_whitespace(pc.utf8_slice_codeunits(cells, 0, -len(unit)))
         cells = pc.if_else(pc.ends_with(cells, unit), bare, cells)
@@ -63,14 +63,17 @@ def _bare(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 @dataclass(frozen=True)
 class Numbers:
     values: np.ndarray
-    """NaN at the gaps and the words."""
+    """NaN where a cell is missing or is no number."""
     words: np.ndarray
     """A mask of the cells that are neither a number nor a gap."""
 
 
 @dataclass(frozen=True)
 class NumberReader:
-    """A cell like 1,234 is read by its column's decimal mark or, if that shows none, by the other columns'."""
+    """Reads a grid's columns as numbers.
+
+    A cell like 1,234 is read by the decimal mark that the rest of its column shows or, failing that, the other columns.
+    """
 
     grid: Grid
     decimal: Decimal | None = None
@@ -98,13 +101,13 @@ class NumberReader:
         return Numbers(values, np.isnan(values) & ~_gaps(written))
 
     def unit(self, column: int) -> str:
-        """Its unit or symbol; empty if the cells show none."""
+        """The column's unit or symbol; empty if the cells show none."""
         cells = self.grid.columns[column]
         row = pc.index(pc.match_substring_regex(cells, _SYMBOL), True).as_py()
         return _suffix(cells) or (re.findall(_SYMBOL, cells[row].as_py())[0] if row >= 0 else "")
 
     def refuse_lists(self, column: int) -> None:
-        """Ticked boxes such as 1,2 look like decimals. They use the same few numbers on both sides of the comma."""
+        """Raise if cells such as 1,2 may be lists of ticked boxes: the same few numbers stand on both sides."""
         cells = self.grid.columns[column]
         if self.decimal or not (commas := _has(cells, ",")).any():
             return
@@ -121,7 +124,7 @@ class NumberReader:
             )
 
     def _fits(self, cells: pa.ChunkedArray) -> tuple[dict[Decimal, np.ndarray], np.ndarray]:
-        """Masks of the text that each mark can read, and of stored fractions, which tell nothing about the text."""
+        """For each decimal mark, a mask of the cells that it can read; and a mask of fractions stored as numbers."""
         fits = {mark: _has(cells, _pattern(mark)) for mark in _OTHER}
         stored = np.zeros(len(cells), bool)
         if self.grid.delimiter is None:
@@ -159,7 +162,7 @@ class NumberReader:
         )
 
     def _scale(self, column: int, number: np.ndarray) -> float:
-        """100 for percentages, as a spreadsheet stores them. A column must keep to one unit."""
+        """What to divide the column by: 100 for percentages, else 1. Raises if its rows differ in unit."""
         cells = self.grid.columns[column]
         units = [rows for symbol in _SYMBOL[1:-1] if (rows := _has(cells, f"[{symbol}]") & number).any()]
         percent = _has(cells, "%") & number
@@ -175,7 +178,7 @@ class NumberReader:
         return f"{self.grid.at(row)}: {quoted(text)} in the column {quoted(self.grid.names[column])}"
 
     def values(self, column: int, advice: str = "") -> np.ndarray:
-        """A column that must be all numbers and gaps."""
+        """The column's numbers, with NaN where missing. Any other cell raises an error that ends with `advice`."""
         numbers = self.read(column)
         if numbers.words.any():
             if (last := np.flatnonzero(numbers.words)[-1] + 1) <= _TOP < len(numbers.words):

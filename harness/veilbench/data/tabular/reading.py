@@ -30,7 +30,7 @@ DELIMITER_FORMS = f"Write `delimiter: ' '` for one space, or `delimiter: '{delim
 
 @dataclass(frozen=True)
 class Layout:
-    """What the user says of a file's form: a table's keys of these names."""
+    """What the user has said about a file's form, in the campaign keys of the same names, and what to try otherwise."""
 
     encoding: str | None = None
     delimiter: str | None = None
@@ -55,7 +55,7 @@ _USUAL = Layout()
 
 @dataclass(frozen=True, order=True)
 class _Header:
-    """Ordered by how likely it is to be the true one."""
+    """A row that may be the header. The greater of two is the likelier."""
 
     hits: int
     """How many of the wanted names it has. With no header, whether every row is split into cells."""
@@ -67,7 +67,7 @@ class _Header:
 
 
 def _header(rows: Rows, wanted: Sequence[str], layout: Layout) -> _Header:
-    """The first row with most of the wanted names. A title is narrower than the table below it."""
+    """Find the header: the first row with most of the wanted names, preferring a wide row to a narrow title."""
     sample = []
     with suppress(CampaignError):  # under the wrong delimiter; under the right one it is raised again later
         for line, row in islice(rows, _HEADER_WITHIN):
@@ -182,7 +182,7 @@ def _workbook(content: bytes, path: Path, wanted: Sequence[str], sheet: str | No
 
 
 def from_arrow(table: pa.Table, source: str) -> Grid:
-    """Typed columns as text. Floats survive that exactly."""
+    """A grid of an Arrow table's columns as text, which keeps floats exactly. Nested columns are left out."""
     check_size(source, table.num_rows, table.num_columns)
     names, columns = [], []
     for name, column in zip(table.column_names, table.columns, strict=True):
@@ -228,7 +228,7 @@ def _parquet(content: bytes, path: Path) -> Grid:
 
 
 def read_table(path: Path, wanted: Sequence[str], sheet: str | None = None, layout: Layout = _USUAL) -> Grid:
-    """The format goes by the content, not the suffix. The `wanted` columns' names help to find the header."""
+    """Read a table, whose format is told by its content and not its suffix. `wanted` names help to find the header."""
     try:
         if (size := path.stat().st_size) > MOST_BYTES:
             raise CampaignError(f"{path} holds {size >> 20:,} MiB; the limit is {MOST_BYTES >> 20:,} MiB")

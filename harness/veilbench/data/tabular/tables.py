@@ -1,4 +1,4 @@
-"""A user's table."""
+"""Loading a dataset from a user's table."""
 
 from collections import Counter
 from dataclasses import replace
@@ -138,6 +138,7 @@ class Table(Collected):
         return Labels(classes, y, y >= 0)
 
     def _shared_ids(self, grid: "Grid", train: np.ndarray, test: np.ndarray) -> list[tuple[str, str]]:
+        """A caution if test rows have the ids of training rows."""
         key = grid.find(self.id or "id")
         if key is None or key == grid.find(self.label or "") or not (count := grid.shared(key, test, train)):
             return []
@@ -145,7 +146,7 @@ class Table(Collected):
         return [(said, f"If they are one person's or one item's, write `group: {as_yaml(self.id or 'id')}`.")]
 
     def _groups(self, grid: "Grid") -> tuple[list[str], np.ndarray]:
-        """Their names in order of appearance, and each row's."""
+        """The groups' names in order of appearance, and each row's index among them."""
         from veilbench.data.tabular.coding import level
 
         texts, codes = grid.levels(_position(grid, "group", self.group or ""))
@@ -157,7 +158,7 @@ class Table(Collected):
         return list(names), merged[codes]
 
     def _split(self, grid: "Grid", labels: Labels) -> tuple[np.ndarray, np.ndarray, "Features"]:
-        """Masks of the training and the test rows, and the columns that the former show to be fit for learning."""
+        """Masks of the training and the test rows, and the feature columns, which are chosen from the training rows."""
         from veilbench.data.tabular.features import Screen, choose_features
         from veilbench.data.tabular.numbers import NumberReader
 
