@@ -9,7 +9,7 @@ from PIL import Image
 from fabricate import fabricate, method, task
 from veilbench.analysis import contents
 from veilbench.analysis.figures.drawing import draw
-from veilbench.analysis.figures.figure import Axis, Figure, Look, Matrix, Plot, Point, Scatter, Series
+from veilbench.analysis.figures.figure import Appearance, Axis, Figure, Matrix, Plot, Point, Scatter, Series
 from veilbench.analysis.figures.matrices import draw_matrices
 from veilbench.analysis.figures.plots import draw_plots, style
 from veilbench.analysis.figures.trends import shifted_accuracy
@@ -128,8 +128,8 @@ def test_a_method_looks_the_same_everywhere_and_like_no_other(tmp_path):
     methods = [method(f"m{i}", settings=("concealed",) if i % 2 else ("concealed", "complementary")) for i in range(30)]
     tasks = [task("a"), task("b", "complementary")]
     found = figures(tmp_path, tasks, methods, repeats=1, report=[{"curves": "c"}, {"shift": "s"}])
-    looks = {(each.label, each.look) for name in "cs" for panel in found[name].panels for each in panel.series}
-    looks |= {(panel.title, panel.look) for name in ("search-a", "search-a-2") for panel in found[name].panels}
+    looks = {(each.label, each.appearance) for name in "cs" for panel in found[name].panels for each in panel.series}
+    looks |= {(panel.title, panel.appearance) for name in ("search-a", "search-a-2") for panel in found[name].panels}
     assert len(looks) == len({str(style(look)) for _, look in looks}) == 30
 
 
@@ -140,7 +140,7 @@ def test_many_tasks_go_on_in_further_figures(tmp_path):
 
 
 def series(*y):
-    return Series("_$x^$ 中", Look(0, False), range(1, len(y) + 1), y, y, y)
+    return Series("_$x^$ 中", Appearance(0, False), range(1, len(y) + 1), y, y, y)
 
 
 @pytest.mark.filterwarnings("error")
@@ -149,7 +149,15 @@ def series(*y):
     [
         [Plot("$x^$ " * 40, Axis("$", "whole"), "risk", [series(1), series(1, 0.5), series(1, -3e38)], is_risk=True)],
         [Plot("t", Axis("x", "names", [(1, "$x^$"), (2, "")]), "y", [series(5, 5)])],
-        [Scatter("$x^$", Axis("lr", "log", [(0.1, "0.1"), (1, "1")]), "y", Look(0, True), [Point(1, None, "lost", 0)])],
+        [
+            Scatter(
+                "$x^$",
+                Axis("lr", "log", [(0.1, "0.1"), (1, "1")]),
+                "y",
+                Appearance(0, True),
+                [Point(1, None, "lost", 0)],
+            )
+        ],
         [Matrix("$x^$", ["$x^$", "a" * 99], [[100, 0], [np.nan, np.nan]])],
         [Matrix("many", list(map(str, range(100))), (100 * np.eye(100)).tolist())],
     ],

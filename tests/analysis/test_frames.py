@@ -64,7 +64,7 @@ def test_each_on_a_methods_options_gives_a_row_for_each_and_a_figure_against_the
         "clf(unbiased=true)": ((1, 4), pytest.approx(means[True].tolist())),
         "likelihood": ((1, 4), pytest.approx([level] * 2)),
     }
-    assert len({series.look for series in plot.series}) == 3
+    assert len({series.appearance for series in plot.series}) == 3
     plain = small(methods=[{"name": "clf", "unbiased": True, "train": {"epochs": 4}}], search={"lr": [0.03]})
     assert veilbench.plan(plain, tmp_path).to_do == 0
 

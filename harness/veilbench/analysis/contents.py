@@ -32,11 +32,11 @@ _NEEDS: dict[type, str] = {
 }
 _MOST_PANELS = 24
 _LONGEST_NAME = 200
-"""Bytes."""
+"""The longest name of a file, in bytes."""
 
 
 def _distinct(items: Iterable[Named | None]) -> list[Named]:
-    """Each with a file name of its own, also where case is ignored. The first to ask for a name keeps it."""
+    """The items, renamed so that their file names differ even where case is ignored. The first keeps its name."""
     found = [item for item in items if item]
     wanted, named = {item.name.casefold() for item in found}, []
     taken: set[str] = set()
@@ -62,7 +62,7 @@ def _asked(findings: Findings) -> Iterator[tuple[str, str, str | None, str | Non
         if not covered(findings, metric, output.columns):
             log.warning("the table %r is not written: no task has that metric and those columns", output.table)
         yield output.table, metric, output.columns, output.against
-    # A list with no table would leave nothing to print, and a survey has no other table than its own.
+    # The default tables are added if `report` lists none. A survey always gets its hold-out table, its only one.
     raced = [stand_in(manifest.race.metric, true_labels=tested)] if manifest.race else []
     for metric in dict.fromkeys([*_DEFAULT_METRICS, *raced, *(each.name for each in manifest.metrics)]):
         if not outputs or (metric == "holdout_accuracy" and metric not in metrics):

@@ -33,7 +33,7 @@ def _candidates(cell: CellEntry) -> Iterator[tuple[RepeatEntry, Row]]:
 
 
 def _trials(cell: CellEntry) -> list[tuple[RepeatEntry, Row]]:
-    """Each once. A search's winner is also that search's repeat, and has the phase `repeat`."""
+    """Each of the cell's trials once, with its role. A search's winner is also a repeat, and has the phase `repeat`."""
     found = {entry.key: (entry, role) for entry, role in _candidates(cell)}
     for entry in cell.repeats:
         if entry.key:
@@ -98,7 +98,7 @@ class Results:
         return self._frame(rows, list(dict.fromkeys([*_PLACE, *(name for row in rows for name in row)])))
 
     def _frame(self, rows: list[Row], columns: list[str]) -> pd.DataFrame:
-        """A column of numbers is one of floats even where it is empty."""
+        """The rows as a DataFrame, in which a numeric column holds floats even if it is empty."""
         numeric = (*self._findings.quantities, "theta", "seconds", "mean", "sd", "difference", "p_value", "p_adjusted")
         frame = pd.DataFrame(rows, columns=columns)
         return frame.astype({name: float for name in numeric if name in frame and frame[name].isna().all()})

@@ -45,6 +45,7 @@ class Report:
 
 @cache
 def _drawing_code() -> str:
+    """A hash of the code that draws figures, so that a change to it has them drawn again."""
     return sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).with_name("figures").glob("*.py"))))
 
 
@@ -67,7 +68,7 @@ def _write_figure(inventory: Inventory, main: Inventory, figure: Figure) -> byte
 
 
 def write_report(folder: Folder, manifest: Manifest, view: View = _OWN) -> Report:
-    """The campaign's own view goes at the top of the folder, and any other under `views/`."""
+    """Write the tables, figures and page. The campaign's own view goes at the top, and any other under `views/`."""
     view = view.of(manifest)
     directory = folder.path / "views" / view.name if view.name else folder.path
     findings = gather(folder, manifest, view)

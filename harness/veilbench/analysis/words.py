@@ -42,8 +42,12 @@ def with_spread(values: Collection[float], is_share: bool) -> str:
     return number(mean(values), is_share) + ("" if spread is None else f" ± {number(spread, is_share)}")
 
 
+def p_text(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
 def in_sentence(title: str) -> str:
-    """With a small first letter, unless it starts with an acronym."""
+    """The title with a small first letter, unless it starts with an acronym."""
     return title[:1].lower() + title[1:] if title[1:2].islower() else title
 
 

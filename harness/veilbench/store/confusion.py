@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import AfterValidator
 
 MOST_PLAIN = 128
-"""Classes. Beyond that nearly all counts are 0, and a list of them would dwarf the rest of the record."""
+"""The most classes for which a matrix is stored as a list. Beyond that, its zeros would dwarf the record."""
 
 
 def _cells(text: str) -> tuple[int, np.ndarray]:
@@ -19,6 +19,7 @@ def _cells(text: str) -> tuple[int, np.ndarray]:
 
 
 def _whole(text: str) -> str:
+    """Return the text if it can be decoded, and else raise."""
     try:
         _cells(text)
     except zlib.error as error:
@@ -27,10 +28,15 @@ def _whole(text: str) -> str:
 
 
 Confusion = list[list[int]] | Annotated[str, AfterValidator(_whole)]
-"""The text is `CLASSES:BASE64`, of zlib's stream of the steps between the items' cells, their lowest bytes first."""
+"""Rows of counts, or the text `CLASSES:BASE64`.
+
+BASE64 is the zlib stream of the differences between the test items' sorted cells, as 32-bit integers, with all the
+lowest bytes first.
+"""
 
 
 def stored(matrix: np.ndarray) -> Confusion:
+    """A confusion matrix in the form that a record holds."""
     if len(matrix) <= MOST_PLAIN:
         return matrix.tolist()
     cells = np.flatnonzero(matrix)
@@ -39,7 +45,7 @@ def stored(matrix: np.ndarray) -> Confusion:
 
 
 def as_matrix(confusion: Confusion) -> np.ndarray:
-    """[true class, predicted class]."""
+    """A stored confusion matrix as counts: [true class, predicted class]."""
     if not isinstance(confusion, str):
         return np.array(confusion)
     classes, cells = _cells(confusion)

@@ -24,7 +24,7 @@ Stored = TypeVar("Stored", Record, Manifest)
 
 
 def _read(path: Path, kind: type[Stored]) -> Stored | None:
-    """None if the file is damaged."""
+    """Parse a record or a manifest; None if the file is damaged. Raises if a later format wrote it."""
     content = path.read_bytes()
     try:
         stored = kind.model_validate_json(content)
@@ -40,7 +40,7 @@ def _read(path: Path, kind: type[Stored]) -> Stored | None:
 
 
 class Folder:
-    """Records are read once and then kept."""
+    """Reads and writes one output folder. Each record is read once and then cached."""
 
     def __init__(self, path: Path | str) -> None:
         self.path = user_path(path).absolute()
@@ -48,7 +48,7 @@ class Folder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Be the folder's one writer. The system frees the lock if the process dies."""
+        """Lock the folder as its only writer, or raise. The system frees the lock if the process dies."""
         lock = FileLock(self.path / ".lock")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -69,7 +69,7 @@ class Folder:
             lock.release()
 
     def record(self, key: str) -> Record | None:
-        """None if it is absent or damaged."""
+        """The trial's record; None if it is absent or damaged."""
         if key not in self._records:
             path = self.path / "trials" / f"{key}.json"
             record = None
@@ -121,7 +121,7 @@ class Folder:
         shutil.rmtree(self.path / "running", ignore_errors=True)
 
     def checkpoint(self, key: str) -> tuple[int, bytes] | None:
-        """An unfinished trial's epochs done, and its state, which has a checksum of its own."""
+        """An unfinished trial's number of finished epochs and its saved state, or None. The state has a checksum."""
         path = self.path / "checkpoints" / key
         if not path.is_file():
             return None

@@ -1,4 +1,4 @@
-"""What the look at a task's data found, as `campaign.json` keeps it. It names no item."""
+"""What inspecting a task's data found, as `campaign.json` keeps it. It names no item."""
 
 from pydantic import BaseModel, ConfigDict
 
@@ -6,34 +6,38 @@ _MOST_LISTED = 12
 
 
 class Caution(BaseModel):
+    """A warning about the data."""
+
     model_config = ConfigDict(frozen=True)
 
     finding: str
-    """For whoever reads the scores."""
+    """What was found, for whoever reads the scores."""
     advice: str = ""
-    """For whoever runs the campaign."""
+    """What to do about it, for whoever runs the campaign."""
 
     def __str__(self) -> str:
         return f"{self.finding} {self.advice}".strip()
 
 
 class Look(BaseModel):
+    """A dataset's sizes, and the warnings about it."""
+
     model_config = ConfigDict(frozen=True)
 
     classes: list[str]
-    """The dataset's, whether or not the task uses them."""
+    """All the dataset's classes, whether or not the task uses them."""
     items: tuple[int, int]
-    """For training, validation included, and for the test."""
+    """The number of training items, validation included, and of test items."""
     train: list[int] | None
     test: list[int] | None
-    """Items of each class, if the split has true labels."""
+    """The number of items of each class, if the split has true labels."""
     groups: int | None = None
-    """How many the training items form."""
+    """How many groups the training items form."""
     left_out: dict[str, int] = {}
     copies: int = 0
     """Test items that equal a training item."""
     values: tuple[float, float] | None = None
-    """The lowest and the highest in a sample of the training items, unless they are a table's rows."""
+    """The lowest and the highest value in a sample of the training items; None for a table."""
     cautions: list[Caution] = []
 
     def sizes(self) -> str:

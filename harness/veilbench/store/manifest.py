@@ -1,4 +1,4 @@
-"""`campaign.json`: the resolved campaign, and which records make up each cell."""
+"""`campaign.json`: the resolved campaign, and which records make up each cell (one method on one task)."""
 
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from veilbench.core.revisions import Revision, raised_since
-from veilbench.metrics.quantities import QUANTITIES, Quantity
+from veilbench.metrics.quantities import QUANTITIES, Quantity, stand_in
 from veilbench.store.look import Look
 from veilbench.store.outputs import Output, quantities_of
 from veilbench.store.record import FORMAT
@@ -34,15 +34,15 @@ class TaskEntry(_Entry):
     hidden: list[int]
     """Indices into the dataset's classes."""
     true_labels: bool
-    """Whether the test set has them."""
+    """Whether the test set has true labels."""
     true_theta: bool
-    """Whether methods were given the true class share."""
+    """Whether methods were given the true class prior θ."""
     data: str
     """The dataset's digest."""
     summary: str = ""
     """The first paragraph of the setting's docstring."""
     thetas: dict[int, str] = {}
-    """For each repeat, the record of its estimation of θ."""
+    """For each repeat, the key of the record that estimated θ."""
     cautions: list[str] = []
     """Sentences on why its estimates are very noisy, or biased."""
     transition: list[list[float]] | None = None
@@ -52,7 +52,7 @@ class TaskEntry(_Entry):
     label_counts: list[list[int]] | None = None
     """[outputs, known + 1]: how often training items of each true class were given each recorded label, or none."""
     look: Look | None = None
-    """Format 1 has none."""
+    """What inspecting the data found; None in folders of release 0.1.0."""
 
     def has(self, quantity: Quantity) -> bool:
         return quantity.applies(true_labels=self.true_labels, has_hidden=bool(self.hidden))
@@ -67,7 +67,7 @@ class Candidate(_Entry):
 class SearchEntry(_Entry):
     repeat: int
     candidates: list[Candidate]
-    """Those that have a record, in trial order, whatever their status. One key may stand twice."""
+    """The candidates that have a record, in trial order, whatever their status. One key may stand twice."""
     winner: str | None
 
 
@@ -80,10 +80,12 @@ class RepeatEntry(_Entry):
     hyperparameters: dict[str, Any] = {}
     reason: str = ""
     derived: dict[str, list[float | None]] = {}
-    """By name and epoch, plugins' metrics of its confusion matrices, so that a report needs no plugin."""
+    """By name and epoch, the plugin metrics of its confusion matrices, so that a report needs no plugin."""
 
 
 class CellEntry(_Entry):
+    """One method on one task: how it was trained, and the keys of its trials."""
+
     task: str
     method: str
     """The method's label."""
@@ -100,16 +102,16 @@ class CellEntry(_Entry):
     overrides: list[str]
     """Where the method's budget differs from its task's: `model`, `train.KEY` or `search`."""
     ceiling: bool
-    """Whether it trains on true labels."""
+    """Whether it is an upper bound, trained on the true labels."""
     predicts_hidden: bool
     joint_scores: bool
     citation: str
     searches: list[SearchEntry]
-    """Repeat 0's alone, unless the search is `per_repeat`."""
+    """Only repeat 0 has a search, unless the search is `per_repeat`."""
     repeats: list[RepeatEntry]
     """One for each repeat that the campaign, or its race, asked of it. A search's winner is that search's repeat."""
     revisions: dict[str, int] = {}
-    """Those of the built-in classes behind its method, model and setting, when it was run."""
+    """The revisions of the built-in classes behind its method, model and setting, when it was run."""
     summary: str = ""
     """The first paragraph of the method's docstring."""
     variant_of: str = ""
@@ -132,7 +134,7 @@ class Shard(_Entry):
 
 
 class SamplerEntry(_Entry):
-    """What proposed the candidates of the searches that use Optuna."""
+    """The Optuna sampler that proposed the searches' candidates."""
 
     version: str
     sampler: str
@@ -156,13 +158,13 @@ class Manifest(_Entry):
     report: list[Output] | None
     """None for the default outputs."""
     methods: list[str]
-    """Labels, in order."""
+    """The methods' labels, in order."""
     tasks: list[TaskEntry]
     cells: list[CellEntry]
     statistics: Statistics = Statistics()
     race: Race | None = None
     metrics: list[Quantity] = []
-    """Those of plugins."""
+    """The metrics that plugins define."""
     fingerprint: str = ""
     """A hash of what every cell of the whole campaign trains, by which `merge` knows shards that belong together."""
     shard: Shard | None = None
@@ -171,14 +173,19 @@ class Manifest(_Entry):
 
     @property
     def quantities(self) -> dict[str, Quantity]:
+        """By name, every metric and curve that the report can show, those that methods log included."""
         known = QUANTITIES | {quantity.name: quantity for quantity in self.metrics}
         logged = [name for output in self.report or () for name in quantities_of(output) if name not in known]
         return known | {name: Quantity(name=name, title=name, source="training", is_share=False) for name in logged}
 
     @property
     def reported(self) -> list[Quantity]:
-        """Those that have one value for a trial, at its chosen epoch."""
+        """The quantities that have one value for a trial, at its chosen epoch."""
         return [quantity for quantity in self.quantities.values() if quantity.source != "training"]
+
+    def headline(self, task: TaskEntry) -> Quantity:
+        """The metric that ranks a task's methods."""
+        return self.quantities[stand_in(self.race.metric if self.race else "accuracy", true_labels=task.true_labels)]
 
     def complete(self) -> bool:
         return all(repeat.status == "ok" for cell in self.cells for repeat in cell.repeats)
@@ -190,7 +197,7 @@ class Manifest(_Entry):
         return raised_since(cell.revisions, subjects)
 
     def record_keys(self) -> list[str]:
-        """Every record that it names, once."""
+        """The key of every record that the manifest names, each once."""
         keys = [key for task in self.tasks for key in task.thetas.values()]
         for cell in self.cells:
             keys += [candidate.key for search in cell.searches for candidate in search.candidates]

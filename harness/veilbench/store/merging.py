@@ -24,7 +24,7 @@ def _some(names: Sequence[str]) -> str:
 
 
 def require_every_task(runs: Sequence[Run]) -> None:
-    """A table that lacked a task would give other mean ranks, and not show it."""
+    """Raise if a shard is missing: a table that lacked a task would give other mean ranks, and not show it."""
     tasks = runs[0].all_tasks
     if absent := [i for i, name in enumerate(tasks) if not any(name in run.tasks for run in runs)]:
         count = next(run.manifest.shard.count for run in runs if run.manifest.shard)
@@ -42,6 +42,7 @@ def _is_settled(run: Run, repeat: RepeatEntry) -> bool:
 
 
 def _progress(run: Run, cells: Sequence[CellEntry]) -> tuple[bool, int, int]:
+    """How far a run has got with these cells, as a sort key: all settled, repeats settled, candidates tried."""
     settled = [_is_settled(run, repeat) for cell in cells for repeat in cell.repeats]
     candidates = [each.key for cell in cells for search in cell.searches for each in search.candidates]
     tried = sum(record is not None and record.status != "failed" for record in map(run.folder.record, candidates))
@@ -67,7 +68,7 @@ class Merger:
         """By key, the run whose record is kept."""
 
     def _cells(self, task: str) -> list[CellEntry]:
-        """A race's cells depend on each other, so one run supplies them all. Other cells are chosen one by one."""
+        """A task's merged cells. In a race they depend on each other, so one run supplies them all."""
         runs = [run for run in self._runs if task in run.tasks]
         places = [place for place in runs[0].cells if place[0] == task]
         cells = []
@@ -77,7 +78,7 @@ class Merger:
         return cells
 
     def _cell(self, place: tuple[str, str], ranked: Sequence[Run]) -> CellEntry:
-        """The first run's, with the repeats that it lacks from runs whose searches had the same winners."""
+        """The first run's cell, with any repeats that it lacks taken from runs whose searches had the same winners."""
         first, cell = ranked[0], ranked[0].cells[place]
         winners = [search.winner for search in cell.searches]
         alike = [run for run in ranked if [search.winner for search in run.cells[place].searches] == winners]
@@ -96,11 +97,12 @@ class Merger:
         return cell.model_copy(update={"repeats": repeats})
 
     def _name(self, key: str, run: Run) -> None:
+        """Take this record from `run`, unless it failed there or an earlier call chose another run."""
         if (record := run.folder.record(key)) and record.status != "failed":
             self._named.setdefault(key, run)
 
     def _as_kept(self, repeat: RepeatEntry) -> RepeatEntry:
-        """Two tasks may share a trial, and each cell must then describe the one record that is kept."""
+        """The repeat's entry from the run whose record is kept, since two tasks may share one trial."""
         if repeat.key is None:
             return repeat
         return self._repeats[repeat.key][1].model_copy(update={"hyperparameters": repeat.hyperparameters})
@@ -125,7 +127,7 @@ class Merger:
         )
 
     def _owners(self) -> dict[str, Run]:
-        """Records that no cell names come too, so that `run` on the merged folder need not train them again."""
+        """The run that supplies each record, even one that no cell names, so that it need not be trained again."""
         owners: dict[str, Run] = {}
         failures: dict[str, Run] = {}
         for run in self._runs:
@@ -148,7 +150,7 @@ class Merger:
             )
 
     def copy_to(self, out: Folder) -> None:
-        """Records and kept weights. Weights come only from a run whose record has the numbers that are kept."""
+        """Write the records and kept weights. Weights come only from a run whose record has the kept numbers."""
         for key, owner in self.owners.items():
             record = owner.folder.record(key)
             assert record is not None

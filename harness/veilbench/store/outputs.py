@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat
 from veilbench.core.options import Options
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.+ -]*$", max_length=100, coerce_numbers_to_str=True)]
-"""An output's name, which is also its file's."""
+"""An output's name, which is also the name of its file."""
 
 
 def _listed(value: Any) -> Any:

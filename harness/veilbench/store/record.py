@@ -1,4 +1,4 @@
-"""What a finished trial leaves behind."""
+"""The record of a finished trial, as stored in `trials/KEY.json`."""
 
 from typing import Any, Literal
 
@@ -35,9 +35,9 @@ class Record(BaseModel):
     Also what the method logged, if it has a value for every epoch.
     """
     confusion: list[Confusion] = []
-    """Each epoch's, on the test set. `matrix` reads one."""
+    """The confusion matrix on the test set after each epoch. `matrix` decodes one."""
     metrics: dict[str, list[float | None]] = {}
-    """By `Quantity.key` and epoch, those that were measured from the test scores; None where one is not defined.
+    """By `Quantity.key` and epoch, the metrics that were measured from the test scores; None where undefined.
 
     Also, by name, what the method logged in only some epochs.
     """
@@ -51,12 +51,12 @@ class Record(BaseModel):
     started: float = 0.0
     """Unix time."""
     seconds: float = 0.0
-    """The trial's own time; a pack's is shared equally between its trials."""
+    """The trial's wall time. Trials that trained together as a pack share its time equally."""
     cpu_seconds: float = 0.0
     """The same in CPU time, which other processes on the machine do not lengthen."""
     environment: dict[str, str] = {}
     """Versions, commit, device, precision and threads."""
 
     def matrix(self, epoch: int) -> np.ndarray:
-        """[true class, predicted class] after that epoch, which counts from 1."""
+        """The confusion matrix, [true class, predicted class], after that epoch, which counts from 1."""
         return as_matrix(self.confusion[epoch - 1])

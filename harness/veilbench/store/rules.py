@@ -17,7 +17,7 @@ _MOST_LOOKS = 20
 
 
 class Race(Options):
-    """The keys of `repeats`, where it is not a number."""
+    """`repeats` as a race: methods are compared after each number of repeats in `looks`, and those ruled out stop."""
 
     looks: tuple[int, ...]
     metric: str = "accuracy"

@@ -11,7 +11,7 @@ class Running(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     key: str
-    """The full trial's. If it is pruned, its record will have another."""
+    """The trial's key. If it is pruned, its record will have another."""
     task: str
     method: str
     """The method's label."""

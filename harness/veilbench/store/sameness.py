@@ -33,11 +33,11 @@ class Run:
 
     @property
     def all_tasks(self) -> list[str]:
-        """The whole campaign's, also in a shard."""
+        """The names of the whole campaign's tasks, even if this folder holds only a shard."""
         return self.manifest.shard.all_tasks if self.manifest.shard else list(self.tasks)
 
     def spec(self, cell: CellEntry) -> dict[str, Any] | None:
-        """That of any one of the cell's trials."""
+        """The spec of any one of the cell's trials; None if none has a record."""
         keys = [candidate.key for search in cell.searches for candidate in search.candidates]
         return next((record.spec for record in map(self.folder.record, keys) if record), None)
 

@@ -11,7 +11,7 @@ Derived = Mapping[str, Sequence[float | None]]
 
 
 def is_defined(record: Record, quantity: Quantity) -> bool:
-    """A record has `hidden_recall` exactly where the hidden class is in the test set and can be predicted."""
+    """False for a metric of the hidden class, if that class is not in the test set or cannot be predicted."""
     return not quantity.about_hidden or "hidden_recall" in record.curves
 
 
@@ -36,6 +36,6 @@ def values_at(record: Record, epoch: int, quantities: Iterable[Quantity], derive
 
 
 def curve(record: Record, quantity: Quantity, derived: Derived) -> list[float | None]:
-    """Its value at each finished epoch."""
+    """The quantity's value at each finished epoch."""
     epochs = range(1, len(record.curves.get("estimated_accuracy", ())) + 1)
     return [values_at(record, epoch, [quantity], derived).get(quantity.name) for epoch in epochs]

@@ -24,7 +24,7 @@ class Artifacts:
             yield from self._names(run, entry.path) if entry.is_dir else [entry.path]
 
     def fit(self, stored: Stored, run: Run) -> bool:
-        """Whether it holds no file that `run` lacks. MLflow's client cannot remove one."""
+        """Whether the stored run holds no file that `run` lacks. MLflow's client cannot remove one."""
         return set(self._names(stored.id)) <= set(run.content.file_names)
 
     def upload(self, stored: Stored, files: ReportFiles, beat: Callable[[], None]) -> None:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from veilbench.metrics.quantities import Quantity, stand_in
 from veilbench.store.manifest import Manifest, TaskEntry
 from veilbench.tracking.names import task_titles
 from veilbench.tracking.run import POSITION
@@ -17,14 +16,8 @@ _EXACT = 195  # the UI cuts a number that is too long from the right, exponent a
 _RESULT = {"verdict": 140, "mean": 105, "sd": 85, "n": 80, "metric": 130, "test": 230}
 
 
-def headline(manifest: Manifest, task: TaskEntry) -> Quantity:
-    """The metric that ranks a task's methods."""
-    metric = stand_in(manifest.race.metric if manifest.race else "accuracy", true_labels=task.true_labels)
-    return manifest.quantities[metric]
-
-
 def position(*places: int) -> str:
-    """The tag that orders a view. The UI sorts a tag as text."""
+    """The value of the tag that orders a view, padded with zeros since the UI sorts tags as text."""
     return ".".join(f"{place:05}" for place in places)
 
 
@@ -33,7 +26,7 @@ def _metrics(*keys: str) -> dict[str, int]:
 
 
 def _table(where: str, longest_name: int, columns: Mapping[str, int]) -> dict[str, Any]:
-    """A filter's runs are listed by position. With no filter, trials are folded under their cells."""
+    """The state of a runs table. With a filter, runs are listed by position; without, trials fold under their cells."""
     name = {"attributes.`Run Name`": min(80 + 7 * longest_name, 620), "runDateAndNestInfo": 42}
     widths = name | dict(columns) | {"duration": 90}
     state = {"selectedColumns": list(columns), "columnOrder": list(widths), "columnWidths": widths}
@@ -41,7 +34,7 @@ def _table(where: str, longest_name: int, columns: Mapping[str, int]) -> dict[st
 
 
 def _charts(task: TaskEntry) -> dict[str, Any]:
-    """The UI adds a chart of every other metric below these."""
+    """The state of a task's charts of curves. The UI adds a chart of every other metric below these."""
     curves = ["accuracy", "estimated_accuracy", "risk"] if task.true_labels else ["holdout_accuracy", "risk"]
     line = {"type": "LINE", "metricSectionId": "curves", "xAxisKey": "step", "runsCountToCompare": 100}
     line |= {"lineSmoothness": 0, "useGlobalLineSmoothing": True}  # without these, the UI smooths the curves
@@ -62,7 +55,7 @@ def _search_columns(manifest: Manifest, tasks: list[TaskEntry]) -> dict[str, int
 
 
 def _views(manifest: Manifest) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each one's key, name and state, in the menu's order."""
+    """Each saved view's key, name and state, in the menu's order."""
     titles = task_titles(manifest.tasks)
     method = max((len(cell.method) for cell in manifest.cells), default=0) + len(" on ")
     result = {f"tags.`result.{key}`": width for key, width in _RESULT.items()} | {"metrics.`training_seconds`": 140}
@@ -77,7 +70,7 @@ def _views(manifest: Manifest) -> Iterator[tuple[str, str, dict[str, Any]]]:
         searches = _table(f"{where} and tags.`search.result` != ''", method + len(title) + 36, columns)
         yield f"searches-{number}", f"Searches: {title}", searches
     longest = method + max(map(len, titles.values()), default=0)
-    scores = list(dict.fromkeys(headline(manifest, task).name for task in manifest.tasks))
+    scores = list(dict.fromkeys(manifest.headline(task).name for task in manifest.tasks))
     recall = ["hidden_recall", "hidden_f1"] * any(task.true_labels and task.hidden for task in manifest.tasks)
     statistics = _metrics(*(f"{metric}/{name}" for metric in scores + recall for name in ("mean", "sd", "p_adjusted")))
     yield "cells", "Cells", _table("tags.phase = 'cell'", longest, result | statistics)

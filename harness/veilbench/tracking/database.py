@@ -57,7 +57,7 @@ def _create(store: LocalStore) -> None:
 
 
 def _fault(database: Path) -> str | None:
-    """Why it must be rebuilt. A fault that rebuilding would not mend, such as a lock, is raised."""
+    """Why the database must be rebuilt, or None. A fault that rebuilding would not mend, such as a lock, is raised."""
     try:
         with closing(sqlite3.connect(database)) as connection:
             if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
@@ -78,7 +78,10 @@ def _fault(database: Path) -> str | None:
 
 
 def open_database(store: LocalStore, warn: Callable[[str], None]) -> MlflowClient:
-    """The caller holds the store's lock. From then on, no sqlite database in this process waits for the disk."""
+    """A client for the folder's database, which is made or rebuilt if need be. The caller must hold the store's lock.
+
+    From then on, no SQLite database that this process opens through SQLAlchemy waits for the disk.
+    """
     if not event.contains(Pool, "connect", _on_connect):
         event.listen(Pool, "connect", _on_connect)
         event.listen(Pool, "checkout", _on_checkout)

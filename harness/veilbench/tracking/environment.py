@@ -7,7 +7,7 @@ from veilbench.tracking.uri import SERVERS
 
 NO_OUTSIDE_CONTACT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 
-# They would send runs elsewhere, or let a write be lost unseen.
+# The user's variables with these prefixes would send runs elsewhere, or let a write be lost unseen.
 _IGNORED = (
     "MLFLOW_RUN_",
     "MLFLOW_EXPERIMENT_",
@@ -17,7 +17,7 @@ _IGNORED = (
     "MLFLOW_ENABLE_SYSTEM_METRICS_LOGGING",
 )
 
-# MLflow's own would wait for a quarter of an hour. These end within the publisher's patience.
+# With its default timeouts MLflow would wait for a quarter of an hour. These end within `publisher.PATIENCE`.
 _PATIENCE = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
@@ -27,7 +27,7 @@ _PATIENCE = {
 
 
 def mlflow_environment(current: Mapping[str, str], uri: str | None) -> dict[str, str]:
-    """`current`, made fit for the store at `uri`. The folder's own store takes none of the user's MLflow settings."""
+    """`current`, adjusted for the store at `uri`. The folder's own (None) ignores the user's MLflow settings."""
     ignored = ("MLFLOW_", "_MLFLOW_") if uri is None else _IGNORED
     environment = _PATIENCE | {key: value for key, value in current.items() if not key.startswith(ignored)}
     parts = urlsplit(uri or "")

@@ -15,7 +15,10 @@ _NOTE = "The menu above has each task's ranking and searches. The chart icon sho
 def _claim(
     client: MlflowClient, name: str, owner: str, artifacts: str | None, warn: Callable[[str], None]
 ) -> Experiment:
-    """`owner`'s experiment: named `name` or, if another folder has that, `name (abc123)`; or as a user renamed it."""
+    """Find or make the experiment of the folder `owner`.
+
+    It is called `name`, or `name (abc123)` if another folder has that name. A name that a user gave it is kept.
+    """
     names = (name, f"{name} ({owner[:6]})")
     owned = client.search_experiments(ViewType.ALL, filter_string=f"tags.`{OWNER}` = '{owner}'")
     if owned and owned[0].lifecycle_stage != "active":

@@ -32,7 +32,7 @@ def _component(kind: str, described: dict[str, Any] | None, prefix: str) -> dict
 
 
 def _trial(record: Record, task: TaskEntry, manifest: Manifest, derived: Derived) -> _Trial:
-    """Its content and own tags. Neither holds a label, so a relabelled cell keeps its runs."""
+    """A trial's content and own tags. Neither holds a task's or method's label, so a renamed cell keeps its runs."""
     spec = record.spec
     params = flat(spec.get("train", {})) | flat({key: spec.get(key) for key in ("seed", "limit", "validation")})
     for kind in ("setting", "model", "method"):
@@ -71,7 +71,7 @@ def _roles(cell: CellEntry, name: str, manifest: Manifest) -> dict[str, tuple[st
 
 
 def _running(trial: Running, task: TaskEntry, parent: Run, inherited: dict[str, str]) -> Run:
-    """It has no parameter and no score yet: MLflow could take back neither."""
+    """The run of a trial in progress. It has no parameter or score yet, since MLflow could take back neither."""
     epochs = max(map(len, trial.curves.values()), default=0)
     return Run(
         f"{parent.place}/{trial.key}",
@@ -123,7 +123,7 @@ def _report(files: ReportFiles) -> Run:
 
 
 class Layout:
-    """It reads each record once, and compares a task's methods only when that task changes."""
+    """Describes a folder as runs. It reads each record once, and compares a task's methods only when that changes."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -131,7 +131,7 @@ class Layout:
         self._summaries: dict[str, dict[str, Summary]] = {}
 
     def runs(self, sources: Sources) -> list[Run]:
-        """Parents come before their children."""
+        """Every run that the experiment should hold, with parents before their children."""
         tasks, titles = sources.manifest.tasks, task_titles(sources.manifest.tasks)
         runs = [run for i, task in enumerate(tasks, 1) for run in self._task_runs(task, i, titles[task.name], sources)]
         return list(distinct(runs + [_report(files) for files in sources.reports or []]))

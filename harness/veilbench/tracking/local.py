@@ -28,12 +28,12 @@ class LocalStore:
         return self.directory / "artifacts"
 
     def lock(self) -> BaseFileLock:
-        """Held by whoever writes to it: a run, a report or the UI."""
+        """The lock that whoever writes to the store must hold: a run, a report or the UI."""
         self.directory.mkdir(exist_ok=True)
         return FileLock(self.directory / "lock")
 
     def state(self) -> list[Any]:
-        """It changes if the database is written, removed or moved."""
+        """A value that changes if the database is written, removed or moved."""
         return [str(self.folder), *(file_state(self.database) or ()), self.artifacts.is_dir()]
 
     def _stamp(self) -> dict[str, Any]:

@@ -70,7 +70,11 @@ class Mirror:
                 return
 
     def update(self, runs: Sequence[Run], *, with_reports: bool) -> None:
-        """Without reports, a campaign is in progress. A trial that has just ended is then not yet among `runs`."""
+        """Create, update and delete stored runs until they match `runs`.
+
+        Without reports, a campaign is in progress. Stored reports then stay, and so do trials that have only just
+        ended.
+        """
         matches = match(runs, self._stored, self._artifacts.fit)
         kept, places = {stored.id for stored in matches.values()}, {run.place for run in runs}
         for stored in self._stored:
@@ -95,7 +99,7 @@ class Mirror:
             self._beat()
 
     def _create(self, run: Run, tags: dict[str, str], replaced: Stored | None) -> Stored:
-        """It takes over what users gave the run that it replaces."""
+        """Create a run, with any name, note and tags that users gave the run that it replaces."""
         name = replaced.name if replaced and replaced.renamed else run.name
         start = run.start or _now()
         new = Stored("", name, "RUNNING", start, None, (replaced.users_tags() if replaced else {}) | tags)
@@ -111,7 +115,7 @@ class Mirror:
         return new
 
     def _write(self, stored: Stored, points: list[Point], params: Mapping[str, str], tags: dict[str, str]) -> None:
-        """The tags land last."""
+        """Log metrics, parameters and tags. The tags land last, since one of them marks the run as complete."""
         if self._bulk:
             self._bulk.log(stored.id, points, params, tags)
         else:
@@ -142,7 +146,7 @@ class Mirror:
             del stored.tags[key]
 
     def _log(self, stored: Stored, run: Run) -> None:
-        """Safe to repeat: it leaves out the points that the run has."""
+        """Log the run's content. It is safe to repeat, as it leaves out the points that are stored already."""
         content = run.content
         logged = digest(content.digest, run.files.digests) if run.files else content.digest
         if stored.tags.get(LOGGED) == logged:

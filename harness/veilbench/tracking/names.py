@@ -11,7 +11,7 @@ from veilbench.tracking.run import Run, text
 
 
 def task_titles(tasks: Sequence[TaskEntry]) -> dict[str, str]:
-    """By name: the user's label, or else the dataset and only what tells the task from the others on it."""
+    """By task name: the user's label, or else the dataset and only what tells the task from the others on it."""
 
     def title(task: TaskEntry) -> str:
         rivals = [other for other in tasks if other.dataset == task.dataset]
@@ -34,7 +34,7 @@ def cell_name(method: str, title: str) -> str:
 
 
 def trial_name(cell: str, repeat: int, searched: Mapping[str, Any] | None, *, won: bool = False) -> str:
-    """`searched` is None for a trial that is no candidate of a search."""
+    """A trial's run name. `searched` holds a search candidate's values, and is None for any other trial."""
     if searched is None:
         return f"{cell}: repeat {repeat}"
     role = f" (winner, repeat {repeat})" if won else f" (repeat {repeat})" if repeat else ""
@@ -42,7 +42,7 @@ def trial_name(cell: str, repeat: int, searched: Mapping[str, Any] | None, *, wo
 
 
 def distinct(runs: Iterable[Run]) -> Iterator[Run]:
-    """Names that rounding or cutting has made equal get a number."""
+    """The runs, with a number added to any name that an earlier run has."""
     taken: set[str] = set()
     for run in runs:
         name, number = run.name, 1

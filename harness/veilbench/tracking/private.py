@@ -79,14 +79,14 @@ class Bulk:
 
 
 def create_tables(database: Path, artifacts: Path) -> None:
-    """MLflow's client would reuse the store that it made for an earlier file of that name."""
+    """Make a new database. MLflow's client cannot: it would reuse its store for an earlier file of that name."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     SqlAlchemyStore(sqlite_uri(database), artifacts.as_uri())
 
 
 def mend_paths(store: LocalStore) -> None:
-    """MLflow keeps absolute artifact paths and has no call to change them. A copy would write to its original."""
+    """Point the stored absolute artifact paths at this folder, so that a moved or copied one uses its own files."""
     root = store.artifacts.as_uri()
     ours = "experiment_id IN (SELECT experiment_id FROM experiment_tags WHERE key = :owner)"
     values = {"root": root, "owner": OWNER, "logged": LOGGED}
@@ -104,7 +104,7 @@ def mend_paths(store: LocalStore) -> None:
 
 
 def experiment_with(tag: str, store: LocalStore) -> str | None:
-    """Read while another process may be making the database, in which MLflow's client would run its migrations."""
+    """The id of an experiment with that tag, or None. It is safe while another process makes the database."""
     query = "SELECT experiment_id FROM experiment_tags WHERE key = ?"
     with suppress(sqlite3.Error), closing(sqlite3.connect(f"{store.database.as_uri()}?mode=ro", uri=True)) as database:
         for (found,) in database.execute(query, [tag]):

@@ -96,7 +96,7 @@ class Publisher:
             process_group=0,  # Ctrl-C is the driver's to handle
         )
         assert worker.stdin and worker.stdout
-        # Not as arguments, which every user of the machine can read.
+        # The URI may hold a password, so it goes through the pipe: every user of the machine can read arguments.
         settings = {"folder": str(self._folder), "uri": self._uri, "parent": os.getpid()}
         with suppress(OSError):
             os.write(worker.stdin.fileno(), f"{json.dumps(settings)}\n".encode())

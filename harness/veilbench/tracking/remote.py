@@ -15,7 +15,7 @@ from veilbench.tracking.uri import SERVERS, is_database, sqlite_path
 
 
 def folder_identity(folder: Path) -> str:
-    """What tells this folder's runs from those of another with the same campaign name. It moves with the folder."""
+    """A random id, kept in `mlflow.id`, that tells this folder's runs from another's with the same campaign name."""
     path = folder / "mlflow.id"
     identity = path.read_text(errors="replace").strip() if path.exists() else ""
     if not re.fullmatch("[0-9a-f]{32}", identity):

@@ -14,11 +14,13 @@ REPORT = "report"
 OWNER = "veilbench.folder"
 """The tag on an experiment, and on each run, that says which folder it mirrors."""
 PLACE = "veilbench.place"
+"""The tag that holds `Run.place`."""
 POSITION = "veilbench.position"
+"""The tag by which saved views sort runs."""
 CONTENT = "veilbench.content"
-"""Set before any content is logged: what the run may hold."""
+"""The tag with the digest of what the run is to hold. It is set before any content is logged."""
 LOGGED = "veilbench.logged"
-"""Set after all content is logged."""
+"""The tag that is set once all content is logged."""
 NAME = "veilbench.name"
 """The name that we gave a run or an experiment. If it has another, a user chose that."""
 EPOCHS = "veilbench.epochs"
@@ -32,7 +34,7 @@ OPTIONAL_TAGS = frozenset(
     | {f"result.{key}" for key in ("verdict", "metric", "n", "mean", "sd", "test")}
     | {EPOCHS, RETIRED}
 )
-"""Those that a run can lose."""
+"""The tags that are deleted from a stored run when they no longer apply."""
 
 
 class Point(NamedTuple):
@@ -43,7 +45,7 @@ class Point(NamedTuple):
 
 
 def text(value: Any, limit: int = 5000) -> str:
-    """`value` as every store can keep it."""
+    """`value` as a string that every MLflow store can keep: valid UTF-8, without NUL, and within `limit`."""
     written = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
     written = written.replace("\0", " ").encode(errors="replace").decode()
     return written if len(written) <= limit else f"{written[: limit - 1]}…"
@@ -61,7 +63,7 @@ def numbers(values: Mapping[str, Any]) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Content:
-    """The part of a run that MLflow cannot change once it is logged. It can be added to; else it is another run."""
+    """The part of a run that MLflow cannot change once logged. It can be added to; any other change needs a new run."""
 
     subject: str
     """A trial's key, or else the kind of run."""
@@ -98,7 +100,7 @@ class Content:
         return Content("running", curves={key: curve[:epochs] for key, curve in self.curves.items()})
 
     def points(self, start: int, end: int) -> list[Point]:
-        """Each curve's are in order, and spread over the run's time."""
+        """The metrics to log. Each curve's points are in order, and spread over the run's time."""
         points = [Point(key, value, end, 0) for key, value in self.scores.items()]
         for key, curve in self.curves.items():
             points += [Point(key, y, start + (end - start) * i // len(curve), i) for i, y in enumerate(curve, 1)]
@@ -108,7 +110,7 @@ class Content:
 @dataclass(frozen=True)
 class Run:
     place: str
-    """Unique in the campaign, and the same from one version of it to the next."""
+    """An id that is unique in the campaign, and stays the same when the campaign is edited."""
     name: str
     status: Status
     tags: Mapping[str, str]
@@ -120,5 +122,5 @@ class Run:
     duration: int | None = None
     """In milliseconds; None to end when its status last changed."""
     note: str = ""
-    """Its description, unless it has one."""
+    """The description to give it, unless it already has one."""
     files: ReportFiles | None = None

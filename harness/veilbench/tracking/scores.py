@@ -8,13 +8,12 @@ from veilbench.analysis.results.rows import read, results, selected
 from veilbench.analysis.results.view import View
 from veilbench.analysis.statistics.contest import Contest
 from veilbench.analysis.statistics.samples import mean, sd
-from veilbench.analysis.words import number
+from veilbench.analysis.words import number, p_text
 from veilbench.metrics.quantities import Quantity
 from veilbench.store.folder import Folder
 from veilbench.store.manifest import CellEntry, Manifest, TaskEntry
 from veilbench.store.record import Record
 from veilbench.store.values import Derived
-from veilbench.tracking.dashboard import headline
 from veilbench.tracking.run import numbers, text
 
 _STATISTICS = ("n", "mean", "sd", "difference", "p_value", "p_adjusted", "bold")
@@ -30,7 +29,7 @@ class Summary:
 
 
 def _shown(metric: str, task: TaskEntry) -> bool:
-    """A survey's validation estimate is the maximum of many noisy numbers, and reads far too high."""
+    """False for a survey's validation estimate, which is the maximum of many noisy numbers and reads far too high."""
     return task.true_labels or metric != "estimated_accuracy"
 
 
@@ -47,36 +46,35 @@ def trial_scores(record: Record, task: TaskEntry, manifest: Manifest, derived: D
 
 
 def _mean_curves(folder: Folder, cell: CellEntry) -> dict[str, list[float]]:
-    """Over the repeats that finished, and the epochs that all of them have."""
+    """The mean of each curve over the repeats that finished, for the epochs that all of them have."""
     records = [record for repeat in cell.repeats if (record := read(folder, repeat.key)) and record.status == "ok"]
     names = [name for first in records[:1] for name in first.curves if all(name in each.curves for each in records)]
     return {name: list(map(fmean, zip(*(each.curves[name] for each in records), strict=False))) for name in names}
 
 
 def _training_seconds(folder: Folder, cell: CellEntry) -> float:
-    """Its search and its repeats, each trial once."""
+    """The total time of the cell's search and repeats, counting each trial once."""
     keys = {each.key for search in cell.searches for each in search.candidates} | {each.key for each in cell.repeats}
     return round(sum(record.seconds for key in sorted(filter(None, keys)) if (record := read(folder, key))), 3)
 
 
 def _result(contest: Contest, method: str, quantity: Quantity) -> dict[str, str]:
-    """As text, since the UI shows a metric with all its digits."""
+    """A method's verdict and scores as tags. They are text, since the UI shows a metric with all its digits."""
     scores = contest.scores[method].values()
     tags = {"result.verdict": contest.standing(method), "result.metric": quantity.name, "result.n": str(len(scores))}
     for name, value in (("mean", mean(scores) if scores else None), ("sd", sd(scores))):
         if value is not None:
             tags[f"result.{name}"] = number(value, quantity.is_share) + "%" * quantity.is_share
     if evidence := contest.evidence(method):
-        p = "p < 0.001" if evidence.p_adjusted < 0.001 else f"p = {evidence.p_adjusted:.3f}"
-        tags["result.test"] = text(f"{p} against {evidence.rival}")
+        tags["result.test"] = text(f"{p_text(evidence.p_adjusted)} against {evidence.rival}")
     return tags
 
 
 def summaries(folder: Folder, manifest: Manifest) -> dict[str, Summary]:
-    """For each method of a manifest with one task. The best comes first, and those that do not compete last."""
+    """By method, the summaries for a manifest with one task: the best first, and those that do not compete last."""
     (task,) = manifest.tasks
     found = contests(results(folder, manifest, manifest.select), manifest, View())
-    quantity = headline(manifest, task)
+    quantity = manifest.headline(task)
     contest, cells = found[task.name, quantity.name], {cell.method: cell for cell in manifest.cells}
     ranked = {
         method: Summary(

@@ -28,7 +28,7 @@ _USUAL_PORTS = range(5000, 5020)
 
 
 def _listen(port: int | None) -> socket.socket:
-    """With no port given, the first free one."""
+    """A socket that listens on loopback at `port` or, if that is None, at the first free port."""
     for candidate in (*_USUAL_PORTS, 0) if port is None else (port,):
         try:
             return socket.create_server((HOST, candidate))
@@ -39,7 +39,7 @@ def _listen(port: int | None) -> socket.socket:
 
 @contextmanager
 def _store(folder: Path) -> Iterator[LocalStore]:
-    """The folder's own or, if that is read-only, a temporary one."""
+    """The folder's own store or, if that is read-only, a temporary one."""
     own = LocalStore(folder)
     if all(os.access(path, os.W_OK) for path in (folder, own.database, own.directory) if path.exists()):
         yield own
@@ -75,7 +75,7 @@ class _Follower(threading.Thread):
             time.sleep(3)
 
     def experiment(self) -> str:
-        """Wait until there is one to link to. Its runs may still be arriving."""
+        """Wait for the experiment to exist, and return its id. Its runs may still be arriving."""
         while not self._sync.experiment:
             if self._fault:
                 raise CampaignError(f"cannot open {self._store.database}: {self._fault}")

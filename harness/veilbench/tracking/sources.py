@@ -20,7 +20,7 @@ def digest(*values: object) -> str:
 
 
 def file_state(path: Path) -> tuple[int, int] | None:
-    """It changes whenever the file is written."""
+    """A file's size and time of last change; None if it does not exist."""
     try:
         status = path.stat()
     except FileNotFoundError:

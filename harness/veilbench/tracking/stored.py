@@ -10,6 +10,8 @@ from veilbench.tracking.run import CONTENT, EPOCHS, NAME, NOTE, OPTIONAL_TAGS, P
 
 @dataclass
 class Stored:
+    """A run as the MLflow store holds it."""
+
     id: str
     name: str
     status: str
@@ -18,7 +20,7 @@ class Stored:
     tags: dict[str, str]
     metrics: dict[str, float] = field(default_factory=dict)
     steps: dict[str, int] = field(default_factory=dict)
-    """Each metric's last."""
+    """Each metric's last step."""
     deleted: bool = False
 
     @property
@@ -32,7 +34,7 @@ class Stored:
         return self.deleted and (RETIRED in self.tags or NAME not in self.tags)
 
     def users_tags(self) -> dict[str, str]:
-        """The note, and those under keys that only some of our runs have, or none."""
+        """The tags to carry over to a replacement: the note, and any that a user may have added."""
         ours = ("veilbench.", "mlflow.", "environment.")
         return {k: v for k, v in self.tags.items() if k == NOTE or not (k.startswith(ours) or k in OPTIONAL_TAGS)}
 

@@ -19,16 +19,16 @@ if TYPE_CHECKING:
 
 @dataclass
 class Sync:
-    """Use it in a process that has `mlflow_environment`. After an error, call it again: it starts afresh."""
+    """Call it to update the store; after an error, call it again. The process must have `mlflow_environment`."""
 
     folder: Path
     target: LocalStore | str
     """A local store, whose lock the caller holds, or a checked URI."""
     warn: Callable[[str], None]
     beat: Callable[[], None] = lambda: None
-    """Called at each step forward."""
+    """A heartbeat, which is called whenever the update makes progress."""
     experiment: str | None = field(default=None, init=False)
-    """Its id, from the moment that it exists."""
+    """The experiment's id, from the moment that it exists."""
     _layout: "Layout | None" = field(default=None, init=False)
     _mirror: "Mirror | None" = field(default=None, init=False)
     _left: Any = field(default=None, init=False)

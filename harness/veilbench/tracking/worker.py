@@ -79,9 +79,8 @@ def main() -> NoReturn:
         last, started, spent = orders.finish.is_set(), time.monotonic(), time.process_time()
         try:
             if lock is None and isinstance(target, LocalStore):
-                lock = target.lock().acquire(
-                    timeout=_LOCK_WAIT
-                )  # kept to the end, so that the UI leaves the store to us
+                # The lock is kept to the end, so that the UI does not write to the store meanwhile.
+                lock = target.lock().acquire(timeout=_LOCK_WAIT)
             sync(with_reports=last)
         except Exception as error:
             traceback.print_exc()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from veilbench.analysis.figures.figure import Axis, Figure, Kind, Matrix, Point, Scatter
-from veilbench.analysis.figures.strips import banner, look
+from veilbench.analysis.figures.strips import appearance, banner
 from veilbench.analysis.prose.notes import selection_sentence
 from veilbench.analysis.results.edges import edge_keys, searched
 from veilbench.analysis.results.findings import Findings
@@ -21,7 +21,7 @@ _KINDS: dict[str, Kind] = {"ok": "candidate", "pruned": "pruned"}
 
 
 def _across(panels: int, most: int) -> int:
-    """As few as keep the number of rows."""
+    """How many panels go in a row: the fewest that need no more rows than `most` in a row would."""
     return -(-panels // -(-panels // most))
 
 
@@ -74,11 +74,14 @@ def _search(findings: Findings, cell: CellEntry) -> tuple[Scatter, list[Row]]:
             )
     y = "Validation NLL" if by_likelihood else "Est. accuracy (%)"
     joined = len(searched(cell)) == 1 and not places
-    return Scatter(cell.method, axis, y, look(findings, cell.method), points, joined), rows
+    return Scatter(cell.method, axis, y, appearance(findings, cell.method), points, joined), rows
 
 
 def search_figure(findings: Findings, task: TaskEntry, methods: Sequence[str], name: str) -> Figure | None:
-    """A survey's searches are shown only by their likelihood: no report shows its validation estimate."""
+    """Each candidate's validation score; None if there is nothing to show.
+
+    A survey's searches are shown only if they went by likelihood, since its validation accuracy reads far too high.
+    """
     cells = [findings.cells[task.name][method].entry for method in methods]
     cells = [
         cell

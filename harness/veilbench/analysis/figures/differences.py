@@ -13,13 +13,13 @@ _MARGIN = 4
 
 @dataclass(frozen=True)
 class Difference:
-    """Signed so that a negative one is worse than the best."""
+    """A method's mean difference from the best, signed so that a negative one is worse."""
 
     method: str
     standing: Standing
     centre: float
     interval: tuple[float, float] | None
-    """None where there is no t-test."""
+    """The confidence interval; None where there is no t-test."""
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,17 @@ class Differences:
     """Best first, and any upper bound last."""
     low: float
     high: float
-    """The ends of the axis. A few methods far behind must not squeeze the close ones together."""
+    """The ends of the axis. It may cut off methods that are far behind, so that close ones can be told apart."""
 
     def place(self, value: float) -> float:
-        """In percent of the width; a value beyond the axis stands at its end."""
+        """A value's position in percent of the width. A value beyond the axis stands at its end."""
         share = (min(max(value, self.low), self.high) - self.low) / (self.high - self.low)
         return round(_MARGIN + (100 - 2 * _MARGIN) * share, 2)
 
 
 def _rows(contest: Contest, best: str) -> Iterator[Difference]:
-    ceilings = [method for method in contest.scores if contest.standing(method) == "upper bound"]
-    for method in (*sorted(contest.ranking, key=contest.ruled_out), *ceilings):
+    upper_bounds = [method for method in contest.scores if contest.standing(method) == "upper bound"]
+    for method in (*sorted(contest.ranking, key=contest.ruled_out), *upper_bounds):
         gap = contest.gap(method, best) if method in contest.ranking and method != best else None
         centre = gap.difference if gap else (contest.difference(method, best) or 0) * (2 * contest.higher_is_better - 1)
         margin = gap.margin(contest.level) if gap else None
@@ -48,7 +48,7 @@ def _rows(contest: Contest, best: str) -> Iterator[Difference]:
 
 
 def differences(contest: Contest) -> Differences | None:
-    """None unless two methods have a score."""
+    """The data for a contest's plot of differences; None unless two methods have a score."""
     if contest.best is None or len(rows := list(_rows(contest, contest.best))) < 2:
         return None
     ends = [row.interval or (row.centre, row.centre) for row in rows if row.standing != "best"]

@@ -44,7 +44,7 @@ _STYLE: dict[Any, Any] = {
 
 
 def draw(figure: Figure) -> dict[str, bytes]:
-    """By suffix. The same figure always gives the same bytes, whatever the user's matplotlibrc says."""
+    """The files' bytes by suffix. One figure always gives the same bytes, whatever the user's matplotlibrc says."""
     defaults: dict[Any, Any] = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     files = {}
     with matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():

@@ -24,7 +24,7 @@ _ABOUT = (
 
 
 def _size(findings: Findings, task: TaskEntry) -> float | None:
-    """The items trained on, over the repeats that any cell finished: `limit` also counts those held out or dropped."""
+    """The mean number of items trained on. It is less than `limit`, which also counts those held out or dropped."""
     cells = findings.cells[task.name].values()
     items = {row["repeat"]: record.items["train"] for cell in cells for row, record in cell.finished}
     return mean(items.values()) if items else None
@@ -37,7 +37,7 @@ def _by_size(findings: Findings, tasks: Sequence[TaskEntry], method: str) -> lis
 
 
 def slope(sizes: Sequence[float], excesses: Sequence[float]) -> float | None:
-    """Of the least-squares line on log axes, which is −0.5 for 1/√n. None unless all of it can be drawn there."""
+    """The slope of the least-squares line on log axes, which is −0.5 for 1/√n; None if it cannot be fitted there."""
     if len(set(sizes)) < 2 or min(excesses) <= NOISE:
         return None
     return float(np.polyfit(np.log(sizes), np.log(excesses), 1)[0])
@@ -47,11 +47,11 @@ def _strip(findings: Findings, title: str, tasks: Sequence[TaskEntry]) -> Strip:
     tasks = sorted(tasks, key=lambda task: task.keys["limit"] or np.inf)
     strip = Strip(tasks)
     sized = {method: found for method in findings.methods(tasks) if (found := _by_size(findings, tasks, method))}
-    ceiling = next((found for method, found in sized.items() if method in findings.ceilings), None)
-    # Were the ceiling's largest size unfinished, a smaller one's error would flatter every method.
-    if ceiling is None or ceiling[-1][1] is not tasks[-1]:
+    upper_bound = next((found for method, found in sized.items() if method in findings.upper_bounds), None)
+    # Were the upper bound's largest size unfinished, a smaller one's error would flatter every method.
+    if upper_bound is None or upper_bound[-1][1] is not tasks[-1]:
         return strip
-    best = mean(ceiling[-1][2].values("accuracy"))
+    best = mean(upper_bound[-1][2].values("accuracy"))
     samples: dict[str, list[Sample]] = {}
     for method, found in sized.items():
         excesses = [[best - accuracy for accuracy in cell.values("accuracy")] for _, _, cell in found]
@@ -61,10 +61,12 @@ def _strip(findings: Findings, title: str, tasks: Sequence[TaskEntry]) -> Strip:
             for (n, task, _), values in zip(found, excesses, strict=True)
         ]
     sizes = sorted({n for along in samples.values() for n, _, _ in along})
-    axis = Axis("Training items n", "log", [(n, f"{n:,.0f}") for n, _, _ in ceiling])
+    axis = Axis("Training items n", "log", [(n, f"{n:,.0f}") for n, _, _ in upper_bound])
     strip.add(findings, title, axis, _EXCESS, samples, log=True)
     for i, plot in enumerate(strip.plots):
-        if starts := [series.y[0] for series in plot.series if not series.look.ceiling and series.x[0] == sizes[0]]:
+        if starts := [
+            series.y[0] for series in plot.series if not series.appearance.upper_bound and series.x[0] == sizes[0]
+        ]:
             start, ends = float(np.exp(np.log(starts).mean())), (sizes[0], sizes[-1])
             strip.plots[i] = replace(plot, guide=Guide("1/√n", ends, [start * (ends[0] / n) ** 0.5 for n in ends]))
     return strip

@@ -10,11 +10,11 @@ Kind = Literal["winner", "edge", "candidate", "pruned", "lost"]
 
 
 @dataclass(frozen=True)
-class Look:
+class Appearance:
     """A method's place in the palette, which is the same in every figure."""
 
     index: int
-    ceiling: bool
+    upper_bound: bool
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Series:
     """One method's means, and the ends of the band about them."""
 
     label: str
-    look: Look
+    appearance: Appearance
     x: Sequence[float]
     y: Sequence[float]
     low: Sequence[float]
@@ -60,7 +60,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class Point:
-    """A search's candidate. One that was lost has no score."""
+    """A search's candidate. One that diverged or failed (`lost`) has no score."""
 
     x: float
     y: float | None
@@ -73,7 +73,7 @@ class Scatter:
     title: str
     x: Axis
     y: str
-    look: Look
+    appearance: Appearance
     points: Sequence[Point]
     joined: bool = False
     """Whether x is all that differs between candidates, so that a line may join them."""
@@ -86,7 +86,7 @@ class Matrix:
     shares: Sequence[Sequence[float]]
     """[true][predicted], in percent of the true class; NaN for a class with no test item."""
     columns: Sequence[str] = ()
-    """Labels, where the columns are no predictions."""
+    """The columns' names, if they are weak labels and not predicted classes."""
 
 
 @dataclass(frozen=True)
@@ -96,10 +96,10 @@ class Figure:
     caption: str
     panels: Sequence[Plot] | Sequence[Scatter] | Sequence[Matrix]
     across: int
-    """Panels in a row."""
+    """The number of panels in a row."""
     rows: Sequence[Row]
-    """The CSV file behind it."""
+    """The rows of its CSV file."""
     banner: str = ""
-    """A warning that must travel with the picture."""
+    """A warning that is drawn into the picture, so that no copy lacks it."""
     task: str = ""
     """The title of the task whose details it shows; empty for a figure that the campaign lists."""

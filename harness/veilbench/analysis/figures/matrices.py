@@ -13,7 +13,7 @@ from veilbench.analysis.words import printable
 _GAP = 0.14
 _LONGEST_CLASS = 18
 _SMALLEST_CELL = 0.1
-"""Inches; a smaller one has room for no text."""
+"""The side, in inches, of the smallest cell that has room for text."""
 
 
 def _darkest(matrix: Matrix) -> float:
@@ -22,7 +22,7 @@ def _darkest(matrix: Matrix) -> float:
 
 
 def _matrix(axes: Axes, matrix: Matrix, x: float, y: float, side: float, darkest: float) -> None:
-    """With its top left corner at (x, y)."""
+    """Draw one matrix with its top left corner at (x, y)."""
     shares = np.array(matrix.shares)
     edges, cell = np.linspace(0, side, len(shares) + 1), side / len(shares)
     axes.pcolormesh(x + edges, y + edges, shares, cmap="Blues", vmin=0, vmax=darkest, rasterized=len(shares) > 30)
@@ -51,7 +51,7 @@ def _short(names: Sequence[str]) -> list[str]:
 
 
 def draw_matrices(panels: Sequence[Matrix], across: int, top: float) -> Canvas:
-    """All on one pair of axes, in inches from the top left: axes of their own would take several times as long."""
+    """Draw all panels on one pair of axes, in inches from the top left, which is several times faster than one each."""
     names, columns = _short(panels[0].classes), _short(panels[0].columns or panels[0].classes)
     margin = 0.32 + 0.062 * max(map(len, names + columns))
     side = min((WIDTH - margin - 0.6) / across - _GAP, max(1.5, 0.2 * len(names)))

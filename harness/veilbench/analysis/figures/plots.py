@@ -10,11 +10,11 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from veilbench.analysis.figures.figure import Axis, Kind, Look, Plot, Scatter
+from veilbench.analysis.figures.figure import Appearance, Axis, Kind, Plot, Scatter
 from veilbench.analysis.words import broken
 
 WIDTH = 7.0
-"""Inches: two columns of a paper."""
+"""A figure's width in inches: two columns of a paper."""
 WARNING = "#B3261E"
 
 # Okabe and Ito's colours without the yellow, then four of Paul Tol's. Markers and dashes tell the rest apart.
@@ -54,14 +54,14 @@ def wrapped(text: str, inches: float, lines: int = 2) -> str:
     return "\n".join(parts[:lines]) + "…" * (len(parts) > lines)
 
 
-def style(look: Look) -> dict[str, Any]:
-    if look.ceiling:
-        return {"color": "black", "linestyle": (0, (1, 1.2)), "marker": "+x1"[look.index % 3]}
-    lap, place = divmod(look.index, len(_COLOURS))
+def style(appearance: Appearance) -> dict[str, Any]:
+    if appearance.upper_bound:
+        return {"color": "black", "linestyle": (0, (1, 1.2)), "marker": "+x1"[appearance.index % 3]}
+    lap, place = divmod(appearance.index, len(_COLOURS))
     return {
         "color": _COLOURS[place],
         "linestyle": _DASHES[lap % len(_DASHES)],
-        "marker": _MARKERS[look.index % len(_MARKERS)],
+        "marker": _MARKERS[appearance.index % len(_MARKERS)],
     }
 
 
@@ -109,7 +109,7 @@ def _risk_axis(axes: Axes, plot: Plot) -> None:
 
 
 def _log_axis(axes: Axes, plot: Plot) -> None:
-    """The means set its foot: a band may reach 0."""
+    """Make the y axis logarithmic. The means set its lower limit, since a band may reach 0."""
     means = [y for series in plot.series for y in series.y] + list(plot.guide.y if plot.guide else ())
     low, high = min(means) / 1.5, 1.2 * max(*means, *(y for series in plot.series for y in series.high))
     axes.set_ylim(low, high)
@@ -122,17 +122,17 @@ def _log_axis(axes: Axes, plot: Plot) -> None:
 def _plot(axes: Axes, plot: Plot) -> Key:
     lines: Key = {}
     for i, series in enumerate(plot.series):
-        x, look = np.array(series.x), style(series.look)
+        x, options = np.array(series.x), style(series.appearance)
         if plot.x.scale == "names" or len(x) == 1:
             x = x + (plot.x.scale == "names") * 0.7 * ((i + 0.5) / len(plot.series) - 0.5)
-            axes.vlines(x, series.low, series.high, color=look["color"], linewidth=0.9)
-            look["linestyle"] = "none"
+            axes.vlines(x, series.low, series.high, color=options["color"], linewidth=0.9)
+            options["linestyle"] = "none"
         else:
             opacity = 0.18 if len(plot.series) <= 6 else 0.1
-            axes.fill_between(x, series.low, series.high, color=look["color"], alpha=opacity, linewidth=0)
+            axes.fill_between(x, series.low, series.high, color=options["color"], alpha=opacity, linewidth=0)
         step = 1 if len(x) <= 12 else len(x) // 6
-        (line,) = axes.plot(x, series.y, **look, markevery=(i % step, step))
-        lines[series.look.ceiling, series.look.index] = series.label, line
+        (line,) = axes.plot(x, series.y, **options, markevery=(i % step, step))
+        lines[series.appearance.upper_bound, series.appearance.index] = series.label, line
     if plot.guide:
         (line,) = axes.plot(plot.guide.x, plot.guide.y, color="0.55", linewidth=1.6, zorder=1)
         lines[True, _LAST] = plot.guide.label, line
@@ -144,7 +144,7 @@ def _plot(axes: Axes, plot: Plot) -> Key:
 
 
 def _scatter(axes: Axes, scatter: Scatter) -> Key:
-    colour = style(scatter.look)["color"]
+    colour = style(scatter.appearance)["color"]
     lines: Key = {}
     for repeat in sorted({point.repeat for point in scatter.points}):
         own = sorted(
@@ -152,7 +152,7 @@ def _scatter(axes: Axes, scatter: Scatter) -> Key:
         )
         if scatter.joined and own:
             axes.plot(*zip(*own, strict=True), color=colour, linewidth=0.8, alpha=0.6)
-    for i, (kind, (label, look)) in enumerate(_POINTS.items()):
+    for i, (kind, (label, options)) in enumerate(_POINTS.items()):
         if points := [point for point in scatter.points if point.kind == kind]:
             y = [0 if point.y is None else point.y for point in points]
             transform = axes.get_xaxis_transform() if kind == "lost" else axes.transData
@@ -163,9 +163,9 @@ def _scatter(axes: Axes, scatter: Scatter) -> Key:
                 color=colour,
                 transform=transform,
                 clip_on=False,
-                **look,
+                **options,
             )
-            lines[False, i] = label, Line2D([], [], linestyle="none", color="0.45", **look)
+            lines[False, i] = label, Line2D([], [], linestyle="none", color="0.45", **options)
     axes.update_datalim([(at, 0) for at, _ in scatter.x.ticks], updatey=False)
     axes.margins(0.12, 0.22)
     scored = any(point.y is not None for point in scatter.points)
@@ -174,7 +174,7 @@ def _scatter(axes: Axes, scatter: Scatter) -> Key:
 
 
 def _legend(canvas: Canvas, key: Key, width: float) -> float:
-    """Put it at the foot in as few rows as fit, and return its height in inches."""
+    """Put the legend at the foot in as few rows as fit, and return its height in inches."""
     labels = [wrapped(key[place][0], 2.8) for place in sorted(key)]
     sizes = np.array([0.5 + max(map(len, label.split("\n"))) / _CHARACTERS_AN_INCH for label in labels])
     columns = len(labels)
@@ -190,7 +190,7 @@ def _legend(canvas: Canvas, key: Key, width: float) -> float:
 
 
 def draw_plots(panels: Sequence[Plot | Scatter], across: int, top: float) -> Canvas:
-    """Laid out in inches, which is several times quicker than a layout engine. `top` inches stay free."""
+    """Draw the panels, leaving `top` inches free. Placing them by hand is several times faster than a layout engine."""
     small = isinstance(panels[0], Scatter)
     # Small panels that share a label show it once for each row or column.
     one_x, one_y = (small and len(labels) == 1 for labels in ({p.x.label for p in panels}, {p.y for p in panels}))

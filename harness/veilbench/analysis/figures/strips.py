@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from veilbench.analysis.figures.figure import Axis, Figure, Look, Plot, Series
+from veilbench.analysis.figures.figure import Appearance, Axis, Figure, Plot, Series
 from veilbench.analysis.prose.imperfections import told_of
 from veilbench.analysis.prose.notes import ORACLE, selection_sentence, spread_phrase, table_remarks, theta_note
 from veilbench.analysis.results.findings import Findings
@@ -22,10 +22,10 @@ Sample = tuple[float, Row, Sequence[float]]
 """A place on the x axis, its columns in the CSV file, and the repeats' values there."""
 
 
-def look(findings: Findings, method: str) -> Look:
-    ceilings = [label for label in findings.manifest.methods if label in findings.ceilings]
-    peers = ceilings if method in ceilings else [label for label in findings.manifest.methods if label not in ceilings]
-    return Look(peers.index(method), method in ceilings)
+def appearance(findings: Findings, method: str) -> Appearance:
+    is_bound = method in findings.upper_bounds
+    peers = [label for label in findings.manifest.methods if (label in findings.upper_bounds) == is_bound]
+    return Appearance(peers.index(method), is_bound)
 
 
 def banner(findings: Findings) -> str:
@@ -33,7 +33,7 @@ def banner(findings: Findings) -> str:
 
 
 def plotted(findings: Findings, tasks: Sequence[TaskEntry], asked: Sequence[str]) -> list[Quantity]:
-    """Those that some task has. Hidden recall alone rewards calling every item hidden, so F1 joins it."""
+    """The asked quantities that some task has. F1 joins hidden recall, which rewards calling every item hidden."""
     if "hidden_recall" in asked and "hidden_precision" not in asked:
         asked = [*asked, "hidden_f1"]
     pairs = [
@@ -53,7 +53,7 @@ def value_axis(label: str, values: Sequence[object]) -> tuple[Axis, list[float]]
 
 
 def _band(values: Sequence[float], centre: float, spread: float, is_share: bool) -> tuple[float, float]:
-    """It does not cross 0, or a share's 100%, unless some repeat does."""
+    """The ends of mean ± SD, clipped at 0 and at a share's 100% unless some repeat lies beyond."""
     floor = 0 if min(values) >= 0 else -math.inf
     top = 1 if is_share else 0
     return max(centre - spread, floor), min(centre + spread, top if max(values) <= top else math.inf)
@@ -79,7 +79,10 @@ class Strip:
         like: Mapping[str, str] | None = None,
         y_group: str = "",
     ) -> None:
-        """`like` names the method whose look a series takes, where its own label is no method's."""
+        """Add a plot of the samples' means, and its CSV rows.
+
+        `like` maps a series whose label is no method's to the method whose colour and marker it takes.
+        """
         scale, series = 100 if quantity.is_share else 1, []
         for method, along in samples.items():
             points = []
@@ -93,7 +96,7 @@ class Strip:
                     self.rows.append({**columns, "method": method, "metric": quantity.name, **numbers})
             if points:
                 series.append(
-                    Series(method, look(findings, (like or {}).get(method, method)), *zip(*points, strict=True))
+                    Series(method, appearance(findings, (like or {}).get(method, method)), *zip(*points, strict=True))
                 )
         if series:
             self.plots.append(Plot(title, x, quantity.label, series, quantity.name == "risk", log, y_group=y_group))
@@ -113,8 +116,8 @@ def _remarks(findings: Findings, tasks: Sequence[TaskEntry]) -> list[str]:
         remarks.append(f"Out of date, since trained before a correction: {listed(outdated)}.")
     if lacking := [cell.entry.method for cell in cells if len(cell.finished) < len(cell.rows)]:
         remarks.append(f"Some or all repeats are lacking for {listed(lacking)}; the CSV file gives each n.")
-    if ceilings := [cell.entry.method for cell in cells if cell.entry.ceiling]:
-        remarks.append(f"Trained on the true labels: {listed(ceilings)}.")
+    if upper_bounds := [cell.entry.method for cell in cells if cell.entry.ceiling]:
+        remarks.append(f"Trained on the true labels: {listed(upper_bounds)}.")
     if overriding := [cell.entry.method for cell in cells if cell.entry.overrides]:
         remarks.append(f"Trained otherwise than the rest, as the tables note: {listed(overriding)}.")
     for given in grouped(filter(theta_note, tasks), theta_note):

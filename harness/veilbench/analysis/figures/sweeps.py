@@ -40,7 +40,7 @@ def _strip(
 
 def _over_tasks(findings: Findings, output: SweepOutput) -> tuple[list[Strip], str]:
     found = families(findings.manifest.tasks, output.x)
-    # A lone task sweeps nothing, unless all are lone.
+    # A family of one task has nothing to sweep, so it is left out unless every family is like that.
     lone = [task.name for _, family in found if len(family) == 1 for task in family.values()]
     about, strips = "", []
     if 0 < len(lone) < len(found):

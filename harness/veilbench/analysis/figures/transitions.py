@@ -1,4 +1,4 @@
-"""How a task's weak labels depend on the true class."""
+"""The figure of how a task's weak labels depend on the true class."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def _recorded(task: TaskEntry, counts: np.ndarray) -> tuple[np.ndarray, str]:
 
 
 def transition_figure(findings: Findings, task: TaskEntry, name: str) -> Figure | None:
-    """None for uniform simulated labels, and for recorded ones with no true labels beside them."""
+    """The task's transition matrix; None for uniform simulated labels, and for recorded ones without true labels."""
     if task.label_counts is not None:
         values, caption = _recorded(task, np.array(task.label_counts))
     elif task.transition is not None:

@@ -1,4 +1,4 @@
-"""Writing a report's files, and remembering which are ours."""
+"""Writing a report's files and listing them in `.report.json`, so that stale ones can be removed safely."""
 
 import hashlib
 import re
@@ -28,7 +28,7 @@ def sha256(content: bytes) -> str:
 
 
 class Inventory:
-    """A file is ours to remove only while it holds exactly what we wrote."""
+    """Writes a report's files. A stale file is removed only if it still holds exactly what veilbench wrote."""
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
@@ -73,7 +73,7 @@ class Inventory:
 
 @contextmanager
 def writing(directory: Path) -> Iterator[Inventory]:
-    """Stale files go only once the whole report is written; an interrupted one still remembers its files."""
+    """An inventory to write a report through. Stale files are removed only once the whole report is written."""
     inventory = Inventory(directory)
     try:
         yield inventory

@@ -31,7 +31,7 @@ if (location.protocol == "blob:") for (const link of document.querySelectorAll("
   scrollBy(0, document.querySelector(link.getAttribute("href")).getBoundingClientRect().top);
 };
 """
-"""MLflow previews the page as a blob in a sandbox, which may follow no link, even one within the page."""
+"""Makes the navigation work in MLflow's preview, whose sandbox follows no link, even one within the page."""
 
 
 def _picture(png: bytes) -> dict[str, Any]:
@@ -49,7 +49,7 @@ def _spans(block: Block) -> list[tuple[str, int]]:
 
 
 def _looks(findings: Findings) -> list[tuple[str, Look]]:
-    """One for each dataset, with its name."""
+    """Each dataset's name and what inspecting it found, once."""
     looks = ((task.dataset, task.look) for task in findings.manifest.tasks if task.look)
     return list({(name, look.model_dump_json(exclude={"cautions"})): (name, look) for name, look in looks}.values())
 
@@ -61,7 +61,7 @@ def page(
     figures: Sequence[Figure],
     pngs: Mapping[str, bytes],
 ) -> str:
-    """`pngs` are by the figure's name."""
+    """The page's HTML. `pngs` holds each figure's picture by the figure's name."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters.update(counted=counted, spans=_spans, tallied=lambda items: Counter(items).items())
     environment.filters.update(differences=differences, signed=_signed, in_sentence=in_sentence)

@@ -18,7 +18,7 @@ def _cell(value: Any) -> Any:
 
 
 def csv_text(rows: Sequence[Row], columns: Iterable[str] | None = None) -> str:
-    """Numbers keep every digit, and None is an empty cell."""
+    """The rows as CSV. Numbers keep every digit, and None is an empty cell."""
     names = list(columns or dict.fromkeys(name for row in rows for name in row))
     text = io.StringIO()
     csv.writer(text).writerows([map(_cell, names), *([_cell(row.get(name)) for name in names] for row in rows)])

@@ -16,7 +16,7 @@ from veilbench.analysis.words import broken, printable
 _GAP = 3
 _MOST_VERDICTS = 4
 _WIDEST_STUB = 30
-"""When deciding whether to split; names take any room that is left over."""
+"""The width allowed for row headings when deciding whether to split a table. They get any room left over."""
 _WIDEST_HEADER = 20
 _PLAIN = str.maketrans(
     {"±": "+-", "†": "+", "α": "alpha", "θ": "theta", "μ": "mu", "−": "-", "–": "-", "“": '"', "”": '"'}
@@ -24,7 +24,7 @@ _PLAIN = str.maketrans(
 
 
 def _text(console: Console, text: str, style: str = "") -> Text:
-    """Never read as markup, and safe in the console's encoding."""
+    """Text that Rich never reads as markup, and that the console's encoding can print."""
     text = printable(text)
     if not console.encoding.startswith("utf"):
         text = text.translate(_PLAIN).encode(console.encoding, "replace").decode(console.encoding)
@@ -53,14 +53,14 @@ def _label(heading: Heading) -> str:
 
 
 def _header(block: Block, j: int) -> list[str]:
-    """A group is named above the first of its columns."""
+    """The lines of column `j`'s heading. A group is named above the first of its columns."""
     column = block.columns[j]
     group = column.group if j == 0 or column.group != block.columns[j - 1].group else ""
     return [line for text in (group, _label(column)) if text for line in broken(text, _WIDEST_HEADER)]
 
 
 def _widths(console: Console, block: Block) -> list[int]:
-    """Names may wrap; numbers never do."""
+    """The width of the row headings, which may wrap, and then of each column."""
     names = [block.row_kind[1], *(row.group for row in block.rows)]
     widths = [max(map(cell_len, [*names, *("  " * block.grouped + _label(row) for row in block.rows)]))]
     for j, entries in enumerate(zip(*block.entries, strict=True)):

@@ -10,8 +10,8 @@ from veilbench.analysis.statistics.contest import Contest, Standing
 from veilbench.analysis.statistics.gaps import MOST_REPEATS
 from veilbench.analysis.statistics.samples import NOISE, Scores, mean
 from veilbench.analysis.tables.choices import oracle_gains
-from veilbench.analysis.words import in_sentence, listed, number, percent, with_spread
-from veilbench.metrics.quantities import Quantity, stand_in
+from veilbench.analysis.words import in_sentence, listed, number, p_text, percent, with_spread
+from veilbench.metrics.quantities import Quantity
 from veilbench.store.manifest import TaskEntry
 
 _GROUPS: dict[Standing, str] = {
@@ -24,7 +24,7 @@ _GROUPS: dict[Standing, str] = {
 
 @dataclass(frozen=True)
 class Verdict:
-    """One task's."""
+    """The report's answer for one task: which method is best, and which are ruled out."""
 
     task: str
     quantity: Quantity
@@ -32,7 +32,7 @@ class Verdict:
     lines: list[tuple[str, str]]
     """Each a heading, such as "Ruled out", and its sentences."""
     doubts: list[str]
-    """On the methods that are not ruled out."""
+    """Warnings about the methods that are not ruled out."""
 
     def score(self, method: str) -> str:
         return with_spread(self.contest.scores[method].values(), self.quantity.is_share)
@@ -42,11 +42,8 @@ def _score(scores: Scores, quantity: Quantity) -> str:
     return with_spread(scores.values(), quantity.is_share) + "%" * quantity.is_share
 
 
-def _p(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-
-
 def _runner_up(contest: Contest, quantity: Quantity) -> list[str]:
+    """Sentences that compare the best method with the next one."""
     best, *rivals = contest.ranking
     higher = [rival for rival in rivals if contest.merit(rival) > contest.merit(best) + NOISE]
     better = [rival for rival in higher if not contest.ruled_out(rival)]
@@ -58,7 +55,7 @@ def _runner_up(contest: Contest, quantity: Quantity) -> list[str]:
     if gap.difference <= NOISE:
         return sentences + [f"It is level with {second}."] * (gap.difference >= -NOISE)
     lead = f"It leads {second} by {number(gap.difference, quantity.is_share)}{' points' * quantity.is_share}"
-    evidence = f"{'adjusted ' * (contest.statistics.correction != 'none')}{_p(p[1])}"
+    evidence = f"{'adjusted ' * (contest.statistics.correction != 'none')}{p_text(p[1])}"
     # The rule `best` promises only that a best method stays in. Its one-sided test is no two-sided claim.
     best_rule = contest.statistics.correction == "best"
     yes, no = ("rules it out", "does not rule it out") if best_rule else ("is significant", "is not significant")
@@ -89,8 +86,7 @@ def _best(findings: Findings, task: TaskEntry, contest: Contest, quantity: Quant
 
 
 def _verdict(findings: Findings, task: TaskEntry) -> Verdict:
-    race, cells = findings.manifest.race, findings.cells[task.name]
-    quantity = findings.quantities[stand_in(race.metric if race else "accuracy", true_labels=task.true_labels)]
+    quantity, cells = findings.manifest.headline(task), findings.cells[task.name]
     contest = findings.contests[task.name, quantity.name]
     methods = list(dict.fromkeys([*contest.ranking, *cells]))
     lines = [("Best", _best(findings, task, contest, quantity))]
@@ -126,7 +122,7 @@ def warnings(findings: Findings) -> list[str]:
 
 
 def observations(findings: Findings) -> list[str]:
-    """On the campaign as a whole."""
+    """Sentences on the whole campaign: the gain from oracle selection, narrow searches and unmeasured metrics."""
     found = []
     cells = findings.every_cell()
     if gains := [(mean(each), cell.entry) for cell in cells if (each := oracle_gains(findings, cell))]:

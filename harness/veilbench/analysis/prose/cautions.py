@@ -46,12 +46,12 @@ def _unraced(findings: Findings) -> list[str]:
 
 
 def cautions(findings: Findings) -> list[str]:
-    """They go to the terminal, and to the top of the page."""
+    """Warnings for the terminal and the top of the page: outdated results, failed metrics and methods left unraced."""
     return _outdated(findings) + _faulty_metrics(findings) + _unraced(findings)
 
 
 def unmeasured(findings: Findings) -> list[str]:
-    """On the records that are older than a metric of the test scores."""
+    """A remark on the repeats that finished before a metric of the test scores was added, if there are any."""
     cells = findings.every_cell()
     lacking = {each.name: [cell for cell in cells if cell.unmeasured(each)] for each in findings.manifest.reported}
     if not (names := [name for name, found in lacking.items() if found]):
@@ -66,7 +66,7 @@ def unmeasured(findings: Findings) -> list[str]:
 
 
 def advice(findings: Findings) -> list[str]:
-    """On repeats that finished but did not learn. It is for whoever runs the campaign, and stays out of the tables."""
+    """What to try for repeats that finished but did not learn. It is advice to the user, so no table has it."""
     cells = [cell.entry for cell in findings.every_cell() if failed_to_learn(findings, cell) and not is_trivial(cell)]
     where = listed((f"{cell.method} on {cell.task}" for cell in cells), 4)
     stage = " or stage1_lr" * any("stage1_lr" in cell.options for cell in cells)

@@ -127,7 +127,7 @@ def _about_method(cell: CellEntry, namesakes: Sequence[CellEntry]) -> str:
 
 
 def about_methods(findings: Findings) -> dict[str, str]:
-    """By label, in the tables' order."""
+    """A description of each method by its label, in the tables' order."""
     cells = {cell.method: cell for cell in findings.manifest.cells}
     return {
         label: _about_method(cells[label], [cell for cell in cells.values() if cell.name == cells[label].name])

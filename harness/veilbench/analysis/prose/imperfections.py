@@ -46,7 +46,7 @@ def is_ideal(task: TaskEntry) -> bool:
 
 
 def told_note(task: TaskEntry) -> str:
-    """Empty for ideal labels that are known to be so."""
+    """Sentences on the labels' flaws and what the methods were told of them; empty if there is nothing to say."""
     truth, told, flaws = _keys(task, told=False), _keys(task, told=True), _flaws(task, told=False)
     facts = f"In this task {listed(_phrase(*each) for each in flaws.items())}. " * bool(flaws)
     who = "The methods, and the choice of epoch and hyper-parameters,"
@@ -62,5 +62,5 @@ def told_note(task: TaskEntry) -> str:
 
 
 def told_of(task: TaskEntry) -> set[str]:
-    """What there is for a method to allow for: `labels`, the classes' `shares`, or both."""
+    """Which flaws the methods were told of: in the `labels`, in the classes' `shares`, both or neither."""
     return {"shares" if key in _SHARES else "labels" for key in _flaws(task, told=True)}

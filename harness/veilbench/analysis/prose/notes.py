@@ -15,7 +15,7 @@ from veilbench.core.revisions import Revision
 from veilbench.metrics.quantities import Quantity
 from veilbench.store.manifest import CellEntry, Manifest, TaskEntry
 
-CEILING = "Upper bound: trained on the true labels, so it is not tested against the others."
+UPPER_BOUND = "Upper bound: trained on the true labels, so it is not tested against the others."
 _PRIOR = "the true class prior θ (the share of the items that belong to the known classes)"
 TRUE_THETA = f"Methods were given {_PRIOR}."
 SCALED_THETA = f"Training used {_PRIOR} times the factor theta_scale; the choice of epoch used θ itself."
@@ -88,12 +88,12 @@ def spread_phrase(manifest: Manifest) -> str:
 
 
 def _sentence(text: str) -> str:
-    """A symbol or a key at the start keeps its case."""
+    """The text with a capital and a full stop. A symbol or a key at the start keeps its case."""
     return re.sub(r"^[a-z]+ ", lambda word: word[0].capitalize(), text) + "."
 
 
 def theta_note(task: TaskEntry) -> str:
-    """Empty unless the task gives the true class prior away."""
+    """The footnote that says methods were given the true class prior θ; empty if they were not."""
     if not task.true_theta:
         return ""
     if task.setting == "concealed":
@@ -102,13 +102,13 @@ def theta_note(task: TaskEntry) -> str:
 
 
 def task_notes(task: TaskEntry) -> list[str]:
-    """Those that hold for every method of the task."""
+    """The footnotes that hold for every method of the task."""
     of_data = [caution.finding for caution in task.look.cautions] if task.look else []
     return [*filter(None, [theta_note(task), told_note(task)]), *task.cautions, *of_data]
 
 
 def _ignored(task: TaskEntry, cell: CellEntry) -> list[str]:
-    """Nothing is known of what a plugin uses."""
+    """Footnotes for a built-in method that ignores flaws that it was told of. Of a plugin, that is not known."""
     if f"method {cell.name}" not in cell.revisions or cell.ceiling:
         return []
     forms = {cell.name, *(f"{cell.name} {key}={spelled(value)}" for key, value in cell.options.items())}
@@ -151,7 +151,7 @@ def doubts(findings: Findings, cell: CellResult) -> list[str]:
 
 def cell_notes(findings: Findings, task: TaskEntry, cell: CellResult) -> list[str]:
     entry = cell.entry
-    notes = task_notes(task) + _ignored(task, entry) + [CEILING] * entry.ceiling + own_budget(findings, entry)
+    notes = task_notes(task) + _ignored(task, entry) + [UPPER_BOUND] * entry.ceiling + own_budget(findings, entry)
     if findings.rule == "likelihood" and any("validation_nll" not in record.curves for _, record in cell.finished):
         notes.append(FALLBACK)
     if twins := findings.twins.get((entry.task, entry.method)):
@@ -160,14 +160,14 @@ def cell_notes(findings: Findings, task: TaskEntry, cell: CellResult) -> list[st
 
 
 def scoreless(rows: Sequence[Row]) -> str:
-    """The one count of the repeats that gave no score; empty if all did."""
+    """A sentence that counts the repeats that gave no score, by cause; empty if all gave one."""
     lost = [row["status"] for row in rows if row["status"] != "ok"]
     causes = "; ".join(f"{n} {_STATUSES[status]}" for status, n in Counter(lost).items())
     return f"{len(lost):,} of {counted(len(rows), 'repeat')} gave no score: {causes}." * bool(lost)
 
 
 def table_remarks(findings: Findings, tasks: Sequence[TaskEntry]) -> list[str]:
-    """On a whole table of these tasks."""
+    """Footnotes on a whole table of these tasks: oracle selection, and mixed hardware or precision."""
     records = [record for cell in findings.every_cell(tasks) for _, record in cell.finished]
     remarks = [ORACLE] if findings.rule == "oracle" else []
     for key, words in (("hardware", "on different hardware"), ("precision", "at different precisions")):

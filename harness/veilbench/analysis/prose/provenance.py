@@ -18,18 +18,14 @@ class Provenance:
     facts: list[tuple[str, str]]
     commands: list[str]
     campaign: str
-    """As YAML."""
+    """The campaign file, as YAML."""
     bibtex: str
 
 
 def _duration(seconds: float) -> str:
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 120
-        else f"{seconds / 60:.0f} min"
-        if seconds < 7200
-        else f"{seconds / 3600:.1f} h"
-    )
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 def _machine(environment: dict[str, str]) -> str:

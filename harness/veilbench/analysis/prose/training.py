@@ -42,7 +42,7 @@ def _phrase(cell: CellEntry, override: str) -> str:
 
 
 def own_budget(findings: Findings, cell: CellEntry) -> list[str]:
-    """Where it was trained otherwise than its task's other methods."""
+    """A footnote if the method was trained with other settings than its task's other methods."""
     if not cell.overrides:
         return []
     own = listed(_phrase(cell, key) for key in cell.overrides)
@@ -59,6 +59,7 @@ def _bare(phrase: str) -> str:
 
 
 def lost_candidates(findings: Findings, cell: CellEntry) -> list[str]:
+    """A footnote if some candidates of the cell's search gave no score."""
     keys = dict.fromkeys(candidate.key for search in cell.searches for candidate in search.candidates)
     statuses = [record.status if (record := read(findings.folder, key)) else "missing" for key in keys]
     lost = [status for status in statuses if status not in ("ok", "pruned")]
@@ -73,7 +74,10 @@ def is_trivial(cell: CellResult) -> bool:
 
 
 def failed_to_learn(findings: Findings, cell: CellResult) -> list[str]:
-    """Where repeats fall below the median of the better half: by half of it or by 30 points, and by 10 at least."""
+    """A footnote if some repeats scored far below the others.
+
+    That is, below the median of the better half by half of it or by 30 points, and by 10 points at least.
+    """
     for metric in ("accuracy", "holdout_accuracy", "hidden_recall"):
         values = sorted(cell.values(metric))
         usual = median(values[len(values) // 2 :] or [0])

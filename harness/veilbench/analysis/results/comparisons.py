@@ -1,4 +1,4 @@
-"""A contest for each task and metric, and the rows of `comparisons.csv`."""
+"""Comparing the methods on each task and metric, and the rows of `comparisons.csv`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,10 @@ _ONLY_IF_ASKED = ("estimated_accuracy", "majority_accuracy")
 
 
 def _compared(manifest: Manifest) -> Iterator[tuple[TaskEntry, Quantity, bool]]:
-    """With whether to keep one that no method has. Those come first, so that format 1's rows keep their places."""
+    """Each task and metric to compare, and whether to keep it even if no method has a score.
+
+    Those to keep come first, so that the rows that format 1 had stay in their places.
+    """
     asked = [output.metric for output in manifest.report or () if isinstance(output, TableOutput)]
     raced = [manifest.race.metric] if manifest.race else []
     always = dict.fromkeys(["accuracy", "hidden_recall", "holdout_accuracy", *asked, *raced])
@@ -31,7 +34,7 @@ def _compared(manifest: Manifest) -> Iterator[tuple[TaskEntry, Quantity, bool]]:
 
 
 def contests(rows: Sequence[Row], manifest: Manifest, view: View) -> dict[tuple[str, str], Contest]:
-    """By task and metric."""
+    """The comparison of the methods, by task and metric."""
     finished, cells = defaultdict(list), defaultdict(list)
     for row in rows:
         if row["status"] == "ok":
@@ -47,7 +50,7 @@ def contests(rows: Sequence[Row], manifest: Manifest, view: View) -> dict[tuple[
         }
         if keep or any(scores.values()):
             wanted = {cell.method: len(cell.repeats) for cell in cells[task.name] if not cell.ceiling}
-            # Among the few that happen to have been measured, the best would mean nothing.
+            # If some repeats predate the metric, no method competes: the best of the rest would mean nothing.
             if any(name in (row[UNMEASURED] or "").split() for each in wanted for row in finished[task.name, each]):
                 wanted = {}
             found[task.name, name] = Contest(scores, wanted, statistics, looks, quantity.higher_is_better)
@@ -55,6 +58,7 @@ def contests(rows: Sequence[Row], manifest: Manifest, view: View) -> dict[tuple[
 
 
 def comparison_rows(found: dict[tuple[str, str], Contest]) -> list[Row]:
+    """One row for each task, metric and method. None is an empty cell."""
     rows = []
     for (task, metric), contest in found.items():
         for method, scores in contest.scores.items():
@@ -64,8 +68,3 @@ def comparison_rows(found: dict[tuple[str, str], Contest]) -> list[Row]:
             values = (task, metric, method, *spread, contest.best, difference, *p, contest.bold(method), against)
             rows.append(dict(zip(COLUMNS, values, strict=True)))
     return rows
-
-
-def comparisons(rows: Sequence[Row], manifest: Manifest, view: View) -> list[Row]:
-    """One row for each task, metric and method, from the rows of `results`. None is an empty cell."""
-    return comparison_rows(contests(rows, manifest, view))

@@ -18,20 +18,20 @@ Place = tuple[str, str]
 
 @dataclass(frozen=True)
 class Fault:
-    """All that went wrong for one reason."""
+    """The trials that gave no score for one reason."""
 
     status: str
     noun: str
     reason: str
     traceback: str
     key: str
-    """The first one's, like the traceback; empty if it has no record."""
+    """The key of the first such trial, whose traceback is kept; empty if it has no record."""
     places: list[Place] = field(default_factory=list)
     """One for each occurrence."""
 
     @property
     def where(self) -> str:
-        """In short."""
+        """The methods and tasks that it affected, in a short phrase."""
         tasks = {task for _, task in self.places}
         on = counted(len(tasks), "task") if len(tasks) > 1 else tasks.pop()
         return " on ".join(filter(None, [listed((method for method, _ in self.places), 4), on]))
@@ -42,7 +42,7 @@ class Fault:
 
 
 def faults(folder: Folder, manifest: Manifest) -> list[Fault]:
-    """Repeats first, which add up to the rows of `results.csv` that have no score and are not pending."""
+    """Every fault, those of repeats first. These add up to the scoreless rows of `results.csv` that are not pending."""
     found: dict[tuple[str, str, str], Fault] = {}
     seen = {repeat.key for cell in manifest.cells for repeat in cell.repeats}
 

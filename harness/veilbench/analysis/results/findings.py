@@ -20,17 +20,19 @@ from veilbench.store.values import curve, predates
 
 @dataclass(frozen=True)
 class CellResult:
+    """The results of one method on one task."""
+
     entry: CellEntry
     rows: list[Row]
     """One for each repeat."""
     finished: list[tuple[Row, Record]]
 
     def values(self, metric: str) -> list[float]:
-        """At the chosen epoch, for each finished repeat that has the metric."""
+        """The metric at the chosen epoch, for each finished repeat that has it."""
         return [row[metric] for row, _ in self.finished if row.get(metric) is not None]
 
     def curves(self, quantity: Quantity) -> list[list[float | None]]:
-        """For each finished repeat."""
+        """The quantity at every epoch, for each finished repeat."""
         return [curve(record, quantity, self.entry.repeats[row["repeat"]].derived) for row, record in self.finished]
 
     def unmeasured(self, quantity: Quantity) -> int:
@@ -73,7 +75,7 @@ class Findings:
         return task_labels(self.manifest.tasks)
 
     @cached_property
-    def ceilings(self) -> set[str]:
+    def upper_bounds(self) -> set[str]:
         return {cell.method for cell in self.manifest.cells if cell.ceiling}
 
     @cached_property
@@ -102,9 +104,11 @@ class Findings:
         return task.name if self.labels[task.name] == task.name else f"{task.dataset}, {self.labels[task.name]}"
 
     def methods(self, tasks: Iterable[TaskEntry]) -> list[str]:
-        """Those that run on any of the tasks, in the campaign's order but with any ceiling last."""
+        """The methods that run on any of the tasks, in the campaign's order but with upper bounds last."""
         present = {method for task in tasks for method in self.cells[task.name]}
-        return sorted((method for method in self.manifest.methods if method in present), key=self.ceilings.__contains__)
+        return sorted(
+            (method for method in self.manifest.methods if method in present), key=self.upper_bounds.__contains__
+        )
 
     def compares(self, task: TaskEntry, metric: str) -> bool:
         return len(self.rivals(task, metric)) > 1 and bool(self.contests[task.name, metric].wanted)

@@ -13,7 +13,7 @@ Family = dict[str, TaskEntry]
 
 
 def grouped(items: Iterable[Item], by: Callable[[Item], Hashable]) -> list[list[Item]]:
-    """In order of first appearance."""
+    """The items in groups of equal `by`, in order of first appearance."""
     groups = defaultdict(list)
     for item in items:
         groups[by(item)].append(item)
@@ -25,7 +25,7 @@ def task_keys(task: TaskEntry) -> dict[str, Any]:
 
 
 def _descriptions(tasks: Sequence[TaskEntry], without: str = "") -> dict[str, str]:
-    """By name: the setting's keys that a task spells out, and any other key that tells it from its kin."""
+    """By task name: the keys that it spells out, and those that tell it from others of its dataset and setting."""
     found = {}
     for kin in grouped(tasks, lambda task: (task.dataset, task.setting)):
         keys = {key for task in kin for key in task.keys}
@@ -47,7 +47,7 @@ def task_labels(tasks: Sequence[TaskEntry]) -> dict[str, str]:
 
 
 def families(tasks: Sequence[TaskEntry], key: str) -> list[tuple[str, Family]]:
-    """The tasks that have `key`, each in one titled family."""
+    """Group the tasks that have `key` into families that differ in it alone, each with a title."""
 
     def others(task: TaskEntry) -> Hashable:
         # Two of a user's datasets may share a name. A model may change the data, and a survey's answers are in it.
@@ -78,7 +78,7 @@ def is_number(value: Any) -> bool:
 
 
 def in_order(values: Iterable[Any]) -> list[Any]:
-    """Each once: numbers in rising order, anything else as given."""
+    """The distinct values: numbers in rising order, and anything else as given."""
     distinct = list({spelled(value): value for value in values}.values())
     numbers = iter(sorted(filter(is_number, distinct)))
     return [next(numbers) if is_number(value) else value for value in distinct]

@@ -92,7 +92,7 @@ def _numbers() -> dict[tuple[Any, ...], dict[str, Published]]:
 
 
 def published(task: TaskEntry, metric: str) -> dict[str, Published]:
-    """By method. Empty unless a paper has this data, setting, classes and number of shown labels, and ideal labels."""
+    """The published numbers by method. Empty unless a paper has this very task, with ideal labels."""
     if not is_ideal(task):
         return {}
     classes = frozenset(task.known), frozenset(task.hidden)
@@ -101,7 +101,7 @@ def published(task: TaskEntry, metric: str) -> dict[str, Published]:
 
 
 def paper_of(task: TaskEntry) -> Paper:
-    """For a task that has published numbers."""
+    """The paper that has this task. The task must have published numbers."""
     return literature().papers[next(iter(published(task, "accuracy").values())).paper]
 
 

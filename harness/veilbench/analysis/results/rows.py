@@ -71,7 +71,7 @@ def _varied(cell: CellEntry) -> Row:
 
 
 def result_columns(manifest: Manifest) -> list[str]:
-    """Format 1's stand first and in its order, for programs that read them by position."""
+    """The columns of `results.csv`. Format 1's come first and in order, for programs that read them by position."""
     keys = [column for task in manifest.tasks for column in _keys(task, manifest)]
     holdout = HOLDOUT if any(not task.true_labels for task in manifest.tasks) else ()
     tested = any(task.true_labels for task in manifest.tasks)

@@ -10,7 +10,7 @@ from veilbench.store.rules import Correction, Rule, Statistics, Test
 
 @dataclass(frozen=True)
 class View:
-    """None stands for the campaign's own value. No view changes the hyper-parameters that the campaign chose."""
+    """Options of `veilbench report`; None means the campaign's own. No view changes the chosen hyper-parameters."""
 
     select: Rule | None = None
     test: Test | None = None

@@ -32,13 +32,15 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 @dataclass(frozen=True)
 class Contest:
+    """The significance tests between one task's methods on one metric."""
+
     scores: Mapping[str, Scores]
-    """Of every method, an upper bound too, in the campaign's order."""
+    """Every method's scores, those of upper bounds too, in the campaign's order."""
     wanted: Mapping[str, int]
     """How many repeats were asked of each method that competes."""
     statistics: Statistics
     looks: Sequence[int] = ()
-    """Those of the race that gathered the scores, if one did."""
+    """If a race gathered the scores, the numbers of repeats after which it compared the methods."""
     higher_is_better: bool = True
 
     @cached_property
@@ -57,7 +59,7 @@ class Contest:
         return {r: mean([each[r] for each in centred if r in each]) for each in centred for r in each}
 
     def merit(self, method: str) -> float:
-        """Its mean, signed so that higher is better. Leaving a race after easy repeats is no merit."""
+        """The method's mean, signed so that higher is better, and in a race adjusted for how easy its repeats were."""
         fair = [score - self._luck.get(repeat, 0) for repeat, score in self.scores[method].items()]
         return mean(fair) * (1 if self.higher_is_better else -1)
 
@@ -66,7 +68,7 @@ class Contest:
 
     @cached_property
     def ranking(self) -> list[str]:
-        """Best first; those that lack a repeat come after the others, and equal means keep the campaign's order."""
+        """The entrants, best first. Those that lack a repeat come last, and ties keep the campaign's order."""
         left, ranking = list(self.entrants), list[str]()
         merits = {method: self.merit(method) for method in left}
         while left:
@@ -103,7 +105,7 @@ class Contest:
         return 0.0 if abs(difference) <= NOISE else difference
 
     def _p_values(self, methods: Iterable[str], repeats: int | None = None) -> dict[Pair, float]:
-        """Unadjusted, for each (winner, loser) that has a test: one-sided under the rule `best`, else two-sided."""
+        """The raw p-value of each (winner, loser) with a test: one-sided under the rule `best`, else two-sided."""
         gaps = {pair: found for pair in combinations(methods, 2) if (found := self.gap(*pair, repeats))}
         found_p = {}
         for (a, b), p in two_sided(gaps).items():
@@ -119,7 +121,7 @@ class Contest:
 
     @cached_property
     def _tests(self) -> dict[Pair, tuple[float, float]]:
-        """Raw and adjusted, on all repeats."""
+        """The raw and the adjusted p-value of each (winner, loser), on all repeats."""
         raw = self._p_values(self.entrants)
         if self.statistics.correction == "holm":
             once = {pair: p for pair, p in raw.items() if pair[0] < pair[1]}
@@ -129,7 +131,7 @@ class Contest:
         return {pair: (p, min(1.0, times * p)) for pair, p in raw.items()}
 
     def p(self, winner: str, loser: str) -> tuple[float, float] | None:
-        """Raw and adjusted; None if the pair has no test."""
+        """The raw and the adjusted p-value; None if the pair has no test."""
         return self._tests.get((winner, loser))
 
     def beats(self, winner: str, loser: str) -> bool:
@@ -169,6 +171,7 @@ class Contest:
         return self.best is not None and self.beats(self.best, method)
 
     def bold(self, method: str) -> bool:
+        """Whether the method could be the best: it competes, has a score and is not ruled out."""
         return method in self.entrants and not self.ruled_out(method)
 
     def standing(self, method: str) -> Standing:
@@ -190,7 +193,7 @@ class Contest:
         return alpha / (max(1, kept) * max(1, len(self.looks)) if self.statistics.correction == "holm" else 1)
 
     def repeats_needed(self, winner: str, loser: str) -> int | None:
-        """To separate two methods, at the level that the correction sets for their pair today."""
+        """How many repeats would probably separate the two, at the pair's present adjusted level; None if unknown."""
         found, p = self.gap(winner, loser), self.p(winner, loser)
         if found is None or p is None:
             return None

@@ -35,7 +35,7 @@ class Gap:
         return tuple(map(len, self.samples))
 
     def margin(self, level: float) -> float | None:
-        """Half the width of the interval that excludes 0 if the two-sided p is below `level`; None with no spread."""
+        """Half the width of the confidence interval at two-sided `level`; None if the scores have no spread."""
         from scipy import stats
 
         counts = np.array(self.counts)
@@ -45,7 +45,7 @@ class Gap:
         return float(stats.t.isf(level / 2, freedom) * math.sqrt(shares.sum()))
 
     def repeats_needed(self, alpha: float) -> int | None:
-        """The least n that would find a true gap like this one with chance `POWER`; None if it is past counting."""
+        """The fewest repeats that detect a true gap like this with probability `POWER`; None past `MOST_REPEATS`."""
         from scipy import stats
 
         variances = np.square(self.spreads)
@@ -65,7 +65,7 @@ class Gap:
 
 
 def gap(first: Scores, second: Scores, test: Test) -> Gap | None:
-    """None if there are too few repeats for a test."""
+    """The first method's scores less the second's; None if there are too few repeats for a test."""
     samples: tuple[tuple[float, ...], ...] = tuple(first.values()), tuple(second.values())
     if test == "paired":
         samples = (tuple(first[repeat] - second[repeat] for repeat in first if repeat in second),)
@@ -76,7 +76,7 @@ def gap(first: Scores, second: Scores, test: Test) -> Gap | None:
 
 
 def _t_tests(gaps: list[Gap]) -> np.ndarray:
-    """For gaps with the same counts, in one call: scipy takes as long for one as for hundreds."""
+    """The p-values of gaps with equal counts, in one call, since scipy takes as long for one as for hundreds."""
     from scipy import stats
 
     counts = gaps[0].counts

@@ -7,7 +7,7 @@ NOISE = 1e-10
 """Scores this close are equal: far above rounding error, and far below one item of any test set."""
 
 Scores = Mapping[int, float]
-"""By repeat."""
+"""One method's scores, by repeat."""
 
 
 def mean(values: Collection[float]) -> float:

@@ -1,4 +1,4 @@
-"""What selection chose, and what choosing on the test set would have added."""
+"""Tables of the chosen hyper-parameters and epochs, of θ, and of what choosing on the test set would have added."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -66,7 +66,7 @@ def hyperparameter_table(findings: Findings, name: str) -> Table:
 
 
 def theta_table(findings: Findings, name: str) -> Table | None:
-    """None unless some task estimates θ. Tasks that were given the true one stand beside those."""
+    """Each task's class prior θ, estimated or true; None unless some task estimates it."""
     tasks = [task for task in findings.manifest.tasks if task.thetas or task.true_theta]
     rows, entries = [], []
     for task in tasks if any(task.thetas for task in tasks) else ():
@@ -91,7 +91,7 @@ def fair_rule(findings: Findings) -> Rule:
 
 
 def oracle_gains(findings: Findings, cell: CellResult) -> list[float]:
-    """For each finished repeat that has true test labels."""
+    """The best epoch's test accuracy less the chosen epoch's, for each finished repeat with true test labels."""
     records = [record for _, record in cell.finished if "accuracy" in record.curves]
     chosen = [(record.curves["accuracy"], choose_epoch(record.curves, fair_rule(findings))) for record in records]
     return [max(accuracies) - accuracies[epoch - 1] for accuracies, epoch in chosen]

@@ -44,9 +44,9 @@ def _without_empty_rows(block: Block) -> Block:
 
 
 def arrange(findings: Findings, tasks: Sequence[TaskEntry], columns: str | None, fill: Fill) -> list[Block]:
-    """`columns` is `method`, `task`, a key that all the tasks have, or None for whichever of the first two fits.
+    """Lay out `fill`'s entry for each method and task, leaving out any row or column that would be all n/a.
 
-    A row or column to which nothing applies is left out.
+    `columns` is `method`, `task`, a key that all the tasks have, or None for whichever of the first two fits.
     """
     if not tasks:
         return []

@@ -41,7 +41,7 @@ def _line(findings: Findings, task: TaskEntry, cell: CellResult, metric: str, th
 
 
 def published_table(findings: Findings, name: str, metric: str) -> Table | None:
-    """None if no task matches one of the papers'."""
+    """The measured scores beside the published ones; None if no task matches one of the papers'."""
     tasks = [task for task in findings.manifest.tasks if published(task, metric)]
     rows, entries, unmatched = [], [], []
     for task in tasks:

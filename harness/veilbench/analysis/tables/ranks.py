@@ -14,14 +14,14 @@ from veilbench.store.manifest import TaskEntry
 
 
 def _tier(contest: Contest, method: str) -> int:
-    """Lacking a repeat ranks below having all, and having none last. A race's survivors rank above the rest."""
+    """What ranks before the mean: no score is lowest, then lacking a repeat, then having all, then surviving a race."""
     if not contest.scores[method]:
         return -1
     return 0 if contest.lacks_repeats(method) else 1 + (bool(contest.looks) and contest.bold(method))
 
 
 def ranks(contest: Contest, methods: Sequence[str]) -> dict[str, float]:
-    """From 1; equals share the mean of their places."""
+    """Each method's rank, from 1. Tied methods share the mean of their places."""
     standing = {m: (_tier(contest, m), contest.merit(m) if contest.scores[m] else 0) for m in methods}
 
     def ahead(other: tuple[int, float], own: tuple[int, float]) -> float:
@@ -102,8 +102,8 @@ def summary_table(
     remarks = [ORACLE] if findings.rule == "oracle" else []
     if any(column.label == "untested" for block in blocks for column in block.columns):
         remarks.append("Untested: too few repeats finished for a test.")
-    if ceilings := [cell.method for cell in findings.manifest.cells if cell.ceiling]:
-        remarks.append(f"Left out, as trained on the true labels: {listed(ceilings)}.")
+    if upper_bounds := [cell.method for cell in findings.manifest.cells if cell.ceiling]:
+        remarks.append(f"Left out, as trained on the true labels: {listed(upper_bounds)}.")
     if against and any(against not in findings.rivals(group[0], metric) for group in groups):
         remarks.append(f"Where {against} does not compete, the method with the best mean rank stands in for it.")
     if waiting:

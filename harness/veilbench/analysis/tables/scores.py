@@ -44,7 +44,7 @@ F1_ASIDE = (
 
 
 def absence(cell: CellResult, values: dict[str, Any]) -> Entry:
-    """Says why a cell has no number."""
+    """The entry for a cell with no number, which says why: failed, missing, pending, diverged or n/a."""
     statuses = {row["status"] for row in cell.rows} - {"ok"}
     word = next((status for status in ("failed", "missing", "pending", "diverged") if status in statuses), None)
     return Entry(word, absent=True, values=values) if word else NOT_APPLICABLE
@@ -64,7 +64,7 @@ def measured(findings: Findings, cell: CellResult, values: Collection[float], *,
 
 
 def _beside(cell: CellResult, metric: str) -> tuple[str, dict[str, float]]:
-    """What a metric is never shown without, as text and as numbers."""
+    """What is shown beside a metric, as text and as numbers: hold-out accuracy's interval, or hidden recall's F1."""
     if metric == "holdout_accuracy":
         low, high = (mean(cell.values(f"holdout_{end}")) for end in ("low", "high"))
         return f"[{percent(low)}, {percent(high)}]", {"low": low, "high": high}
@@ -74,7 +74,7 @@ def _beside(cell: CellResult, metric: str) -> tuple[str, dict[str, float]]:
 
 
 def score_entry(findings: Findings, task: TaskEntry, cell: CellResult, quantity: Quantity) -> Entry:
-    """With its notes, and not yet bold."""
+    """A cell's entry with its footnotes. The caller decides whether it is bold."""
     if not cell.has(quantity):
         return NOT_APPLICABLE
     entry = measured(findings, cell, values := cell.values(quantity.name), is_share=quantity.is_share)
@@ -102,7 +102,7 @@ def lacking_note(
 
 
 def _why_bold(contest: Contest, method: str) -> list[str]:
-    """For a method that is bold only because no t-test was possible."""
+    """A footnote for a method that is bold only because no t-test was possible."""
     if method == contest.best or not contest.bold(method):
         return []
     lead = contest.gap(contest.ranking[0], method)
@@ -147,7 +147,7 @@ def covered(findings: Findings, metric: str, columns: str | None) -> list[TaskEn
 
 
 def score_table(findings: Findings, name: str, metric: str, columns: str | None) -> Table | None:
-    """None if no task has the metric and the key."""
+    """The table of one metric; None if no task has that metric and the key in `columns`."""
     tasks, quantity = covered(findings, metric, columns), findings.quantities[metric]
     compared = any(findings.compares(task, metric) for task in tasks)
 

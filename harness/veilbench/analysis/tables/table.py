@@ -7,13 +7,14 @@ from string import ascii_lowercase
 from typing import Any
 
 LACKING = "†"
+"""The mark of a cell in which some repeats gave no score."""
 
 
 @dataclass(frozen=True)
 class Heading:
     label: str
     group: str = ""
-    """Shared with its neighbours, as a dataset is by its tasks."""
+    """A heading that it shares with its neighbours, as a dataset's tasks share its name."""
     marks: tuple[str, ...] = ()
 
     @property
@@ -32,13 +33,13 @@ class Entry:
     values: dict[str, Any] = field(default_factory=dict)
     """What the CSV file holds."""
     added: dict[str, Any] = field(default_factory=dict)
-    """The same, in columns that follow all those of format 1."""
+    """More values for the CSV file, in columns that follow all those of format 1."""
     notes: tuple[str, ...] = ()
     marks: tuple[str, ...] = ()
 
     @property
     def digits(self) -> int:
-        """How many stand before the decimal point; 0 if it is no plain number."""
+        """How many digits stand before the decimal point; 0 if it is no plain number."""
         found = re.match(r"\d+(?=[. ]|$)", self.text)
         return len(found[0]) if found else 0
 
@@ -82,11 +83,11 @@ class Block:
         return any(row.group for row in self.rows)
 
     def digits(self) -> list[int]:
-        """Each column's most, to which a format pads the others so that decimal points line up."""
+        """For each column, the most digits before the decimal point, to which a format pads its entries."""
         return [max(entry.digits for entry in column) for column in zip(*self.entries, strict=True)]
 
     def column_name(self, column: Heading) -> str:
-        """On one line."""
+        """A column's group and label, on one line."""
         return f"{column.group} {column.label}" if column.group == self.column_kind[1] else column.full
 
     def opens_group(self, i: int) -> bool:
@@ -117,7 +118,7 @@ def _letter(i: int) -> str:
 
 
 def _marked_along_rows(block: Block, note: str, mark: str) -> tuple[int, Block]:
-    """The mark goes on each row's heading that it holds for, and on the entries left over, which are counted."""
+    """Mark the heading of each row that the note holds for throughout, and else the entries, which are counted."""
     rows, entries, left = [], [], 0
     for row, line in zip(block.rows, block.entries, strict=True):
         noted = sum(note in entry.notes for entry in line)
@@ -129,7 +130,7 @@ def _marked_along_rows(block: Block, note: str, mark: str) -> tuple[int, Block]:
 
 
 def _marked(block: Block, note: str, mark: str, of_task: bool) -> Block:
-    """Along rows or columns, whichever leaves fewer marks on entries; else along what the note is about."""
+    """Place a footnote's mark along rows or columns, whichever marks fewer entries; in a tie, on what it is about."""
     by_rows, one = _marked_along_rows(block, note, mark)
     by_columns, other = _marked_along_rows(block.transposed(), note, mark)
     prefer_rows = by_rows < by_columns or (by_rows == by_columns and (block.row_kind[1] == "method") != of_task)
