@@ -1,4 +1,4 @@
-"""Whole campaigns through the command: against their trials' own time, against the usual script, and the quickstart."""
+"""Time whole campaigns: the overhead beyond their trials, the speed against `usual_script.py`, and the quickstart."""
 
 import argparse
 import json
@@ -18,7 +18,7 @@ def records(out: Path) -> list[dict]:
 
 
 def mnist(folder: Path, name: str, model: str, epochs: int, trials: int) -> Path:
-    """A search of two rates, and the winner's repeats: `trials` in all."""
+    """Write a campaign that searches two learning rates and repeats the winner: `trials` in all."""
     task = {"dataset": "mnist", "setting": "concealed", "concealed": 1}
     keys = {"tasks": [task], "methods": ["likelihood"], "model": model, "train": {"epochs": epochs}}
     return campaign_file(folder, name, **keys, search={"lr": [1e-3, 3e-3]}, repeats=trials - 1)

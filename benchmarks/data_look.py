@@ -1,4 +1,4 @@
-"""The CPU time of the look at a dataset, beside that of reading it.
+"""The CPU time of inspecting a dataset for leaks and copies, beside that of reading it.
 
     python benchmarks/data_look.py
 

@@ -1,4 +1,4 @@
-"""One GPU: its numbers against a CPU's, a trial against bare steps, and trials an hour at each share of it.
+"""Check one GPU's numbers against a CPU's, and measure a trial's overhead and trials an hour at each share of it.
 
 Exits 1 if a check fails.
 """
@@ -45,14 +45,14 @@ SMALL = Size(items=1500, epochs=3, models=("mlp",), processes=(1, 2), seconds=1)
 
 
 class Stopwatch(Metric):
-    """When each epoch ended. The scores have been read back by then, so the device has finished."""
+    """A metric whose value is the time at which an epoch ended. The device has finished by then."""
 
     def from_scores(self, scores: np.ndarray, y: np.ndarray) -> float:
         return time.perf_counter()
 
 
 def new_trainer(device: torch.device) -> Trainer:
-    """As in a campaign's worker with one CPU."""
+    """A trainer that is set up as in a campaign's worker with one CPU."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     trainer = Trainer(device, must_use_cuda=device.type == "cuda")
@@ -61,7 +61,7 @@ def new_trainer(device: torch.device) -> Trainer:
 
 
 def against_bare_steps(trainer: Trainer, name: str, size: Size, compiled: bool) -> None:
-    """Epochs after the first, scoring included; the first has the compiling, which the whole trial's time shows."""
+    """Time a trial's epochs, scoring included, against bare steps. The first, which compiles, is left out."""
     data, model = images(size.items), registered(Model)[name]()
     for compile in (False, True)[: 1 + compiled]:
         job = Job(trial(data, model, epochs=size.epochs), metrics={"ended": Stopwatch()}, compile=compile)
@@ -77,10 +77,10 @@ def against_bare_steps(trainer: Trainer, name: str, size: Size, compiled: bool) 
         show(f"{title}: times the bare steps", epoch / statistics.median(np.diff(ends)))
 
 
-def _rates(device: torch.device, size: Size, barrier: Barrier) -> list[float]:
+def _throughputs(device: torch.device, size: Size, barrier: Barrier) -> list[float]:
     """One process's trials a second, for each model."""
     try:
-        trainer, data, rates = new_trainer(device), images(size.items), []
+        trainer, data, throughputs = new_trainer(device), images(size.items), []
         for name in size.models:
             model = registered(Model)[name]()
             trained(trainer, Job(trial(data, model, epochs=1)), data)
@@ -91,25 +91,26 @@ def _rates(device: torch.device, size: Size, barrier: Barrier) -> list[float]:
                 trained(trainer, job, data)
                 done += 1
             barrier.wait()  # all are timed to the last one's end: it had the device to itself for a while
-            rates.append(done / (time.perf_counter() - start))
+            throughputs.append(done / (time.perf_counter() - start))
     except Exception:
         barrier.abort()
         raise
-    return rates
+    return throughputs
 
 
 def at_each_share(device: torch.device, size: Size) -> None:
+    """Print the trials an hour when 1, 2, 4 and more processes share the device."""
     context, cpus = multiprocessing.get_context("spawn"), os.cpu_count() or 1
     if hasattr(os, "sched_getaffinity"):
         cpus = len(os.sched_getaffinity(0))
     for processes in (count for count in size.processes if count <= cpus):
         with context.Manager() as manager, ProcessPoolExecutor(processes, context) as pool:
             barrier = manager.Barrier(processes)
-            futures = [pool.submit(_rates, device, size, barrier) for _ in range(processes)]
+            futures = [pool.submit(_throughputs, device, size, barrier) for _ in range(processes)]
             if errors := [error for future in futures if (error := future.exception())]:
                 raise ExceptionGroup(f"a share of 1/{processes} failed", errors)
-        for name, rate in zip(size.models, np.sum([future.result() for future in futures], 0), strict=True):
-            print(f"{name}: trials an hour at a share of 1/{processes}: {3600 * rate:.0f}", flush=True)
+        for name, throughput in zip(size.models, np.sum([future.result() for future in futures], 0), strict=True):
+            print(f"{name}: trials an hour at a share of 1/{processes}: {3600 * throughput:.0f}", flush=True)
 
 
 def main() -> int:

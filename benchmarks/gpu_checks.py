@@ -18,7 +18,7 @@ from veilbench.training.trainer import Trainer
 from workloads import SETTINGS, images, trained, trial
 
 OPTIMISERS = {"adamw": 1e-3, "adam": 1e-3, "sgd": 1e-2, "adadelta": 0.3, "muon": 1e-3}
-"""With a learning rate for each."""
+"""The optimisers to check, each with a learning rate."""
 TOLERANCES = {"fp32": (1e-3, 0.03), "bf16": (0.02, 0.1)}
 """By precision: for the risk, as a share of its size (at least 1), and for the accuracy. Rounding grows in training."""
 
@@ -76,7 +76,7 @@ def checks(compiled: bool) -> Iterator[Check]:
 
 
 def differences(found: Record, expected: Record) -> tuple[float, float]:
-    """The largest in any epoch: of the risk, as a share of its size (at least 1), and of the accuracy."""
+    """The largest differences in any epoch: of the risk, relative to its size (at least 1), and of the accuracy."""
     risk, accuracy = (np.abs(np.subtract(found.curves[key], expected.curves[key])) for key in ("risk", "accuracy"))
     return float((risk / np.maximum(1, np.abs(expected.curves["risk"]))).max()), float(accuracy.max())
 

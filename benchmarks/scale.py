@@ -1,4 +1,4 @@
-"""200 tiny trials, then 2,000: time, the driver's memory, and the commands that train nothing."""
+"""How a campaign scales from 200 tiny trials to 2,000: time, the driver's memory, and resuming, planning, reporting."""
 
 import tempfile
 from pathlib import Path
@@ -7,7 +7,7 @@ from measuring import campaign_file, show, veilbench
 
 
 def measure(folder: Path, trials: int) -> float:
-    """Five tasks and four methods, each with a search of three rates and its repeats."""
+    """Run five tasks and four methods, each with three learning rates and its repeats. Returns the seconds."""
     task = {"dataset": "digits", "setting": "concealed", "concealed": {"each": [0, 1, 2, 3, 4]}, "shown": 5}
     keys = {"tasks": [task], "methods": ["likelihood", "clf", "mpu", "area"], "model": "linear", "train": {"epochs": 2}}
     file, out = campaign_file(folder, f"scale{trials}", **keys, repeats=trials // 20 - 2), folder / str(trials)

@@ -30,7 +30,7 @@ def exported(folder: Path) -> Path:
 
 
 def compiled_copy(checkout: Path, folder: Path) -> Path:
-    """With its bytecode, as an installed package has it, so that neither side is timed compiling."""
+    """Copy the sources and compile their bytecode, as in an installed package, so that no side is timed compiling."""
     for name in (*SOURCES, "configs"):
         shutil.copytree(checkout / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)

@@ -33,7 +33,7 @@ def write_table(path: Path, rows: int) -> None:
 
 
 def memory(field: str) -> int:
-    """In KiB."""
+    """A field of this process's memory status, in KiB."""
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 

@@ -1,4 +1,4 @@
-"""One trial on MNIST, on one thread: against the usual loop, against the limit, and packed against unpacked."""
+"""Time one MNIST trial on one thread: against a DataLoader loop, against bare steps, and packed against unpacked."""
 
 import argparse
 import gzip
@@ -23,7 +23,7 @@ from veilbench.training.trainer import Trainer
 from workloads import BATCH, bare_steps
 
 CPU = torch.device("cpu")
-RATES = (0.05, 0.03, 0.01, 0.005, 0.003, 0.001, 0.0005)
+LEARNING_RATES = (0.05, 0.03, 0.01, 0.005, 0.003, 0.001, 0.0005)
 EPOCHS = {"linear": 5, "mlp": 2, "cnn2": 1}
 CONCEALED = {"dataset": "mnist", "setting": "concealed", "concealed": 1}
 
@@ -38,20 +38,20 @@ def mnist(
 
 
 def ours(campaign: Campaign, *packs: tuple[float, ...]) -> Callable[[], None]:
-    """Whole trials, each epoch scored on the validation and test items, in a worker that has seen the task."""
+    """A function that runs whole trials, a pack for each tuple of learning rates, and scores every epoch."""
     cell, trainer = campaign.cells[0], Trainer(CPU)
     trainer.warm_up()
 
     def run() -> None:
-        for rates in packs:
-            outcomes = trainer.run([Job(campaign.trial(cell, {"lr": lr}, 0, None)) for lr in rates], cell.data)
-            assert {outcome.record.environment.get("packed") for outcome in outcomes} == {str(len(rates))}, outcomes
+        for pack in packs:
+            outcomes = trainer.run([Job(campaign.trial(cell, {"lr": lr}, 0, None)) for lr in pack], cell.data)
+            assert {outcome.record.environment.get("packed") for outcome in outcomes} == {str(len(pack))}, outcomes
 
     return run
 
 
 def usual(campaign: Campaign, root: Path) -> Callable[[], None]:
-    """One epoch as the tutorials write it, with the same scoring."""
+    """A function that runs one epoch as PyTorch's tutorials write it, with the same scoring."""
     transform = transforms.Compose([transforms.ToTensor(), transforms.Normalize(0.13, 0.31)])
     train, validation = random_split(datasets.MNIST(root, transform=transform), [0.9, 0.1])
     test = datasets.MNIST(root, train=False, transform=transform)
@@ -73,7 +73,7 @@ def usual(campaign: Campaign, root: Path) -> Callable[[], None]:
 
 
 def limit(campaign: Campaign) -> Callable[[], None]:
-    """As many bare steps as the trial has."""
+    """A function that takes as many bare optimiser steps as the trial has: a lower bound on its time."""
     cell = campaign.cells[0]
     return bare_steps(cell.model, cell.data, round(cell.train.epochs * cell.task.items / BATCH), CPU)
 
@@ -134,7 +134,8 @@ def main() -> None:
             at_least={"linear": 15, "mlp": 3}.get(model),
         )
     with mnist("linear", data_dir) as campaign:
-        faster, _ = side_by_side(ours(campaign, *((lr,) for lr in RATES)), ours(campaign, RATES), rounds=5)
+        unpacked = ours(campaign, *((lr,) for lr in LEARNING_RATES))
+        faster, _ = side_by_side(unpacked, ours(campaign, LEARNING_RATES), rounds=5)
     show("linear: a 7-rate search, times faster packed", faster, at_least=3)
 
 

@@ -1,4 +1,4 @@
-"""The rival of `campaign.py`: one Tuner with a plain function and MLflowLoggerCallback, on the same trials.
+"""The baseline for `campaign.py`: one Tuner with a plain function and MLflowLoggerCallback, on the same trials.
 
 It trains with veilbench's own loop, so that only the harnesses differ.
 """

@@ -39,7 +39,7 @@ def images(items: int, side: int = 28) -> Dataset:
 def trial(
     data: Dataset, model: Model, method: Method | None = None, setting: str = "concealed", **train: Any
 ) -> TrialSpec:
-    """By default, one of `likelihood`."""
+    """The spec of a trial on `data`. The method is `likelihood` unless another is given."""
     bound, classes = SETTINGS[setting].bind(data.classes, None)
     return TrialSpec(
         data=data.digest,
@@ -59,7 +59,7 @@ def trial(
 def trained(
     trainer: Trainer, job: Job, data: Dataset, on_progress: Callable[[Progress], None] | None = None
 ) -> Outcome:
-    """Raises an error unless the trial is `ok`: a benchmark must not time a failure."""
+    """Run one job. It raises unless the trial is `ok`, since a benchmark must not time a failure."""
     (outcome,) = trainer.run([job], data, on_progress)
     if outcome.record.status != "ok":
         raise RuntimeError(f"the trial is {outcome.record.status}: {outcome.record.reason}\n{outcome.record.traceback}")
@@ -67,7 +67,10 @@ def trained(
 
 
 def bare_steps(model: Model, data: Dataset, steps: int, device: torch.device) -> Callable[[], None]:
-    """The limit: cross-entropy on one resident batch, with our precision, layout and optimiser, and no scoring."""
+    """A function that takes cross-entropy steps on one resident batch, with no scoring: a lower bound on time.
+
+    It uses a trial's precision, memory layout and optimiser.
+    """
     network = model.build(data.shape, len(data.classes)).to(device, memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), fused=True)
     mean, sd = data.moments

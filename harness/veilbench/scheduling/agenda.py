@@ -1,4 +1,4 @@
-"""All cells' work at once: what can run now, and what that unblocks. Resuming is replaying this on the records."""
+"""The queue of all cells' trials that can run now. A campaign is resumed by replaying it on the existing records."""
 
 import heapq
 import itertools
@@ -32,22 +32,26 @@ class Work:
     jobs: tuple[Job, ...]
     cell: Cell
     urgency: tuple[float, ...]
-    """The lowest goes first."""
+    """Its priority in the queue: the lowest goes first."""
     failures: tuple[Failure, ...] = ()
     epoch: int = 0
-    """That of the furthest checkpoint that a lost attempt had sent."""
+    """The epoch of the furthest checkpoint that a lost attempt had sent."""
     cramped: bool = False
-    """Whether it has waited in vain for a share larger than it needs."""
+    """Whether it has already waited in vain for room, and so should get no larger share of a GPU than it needs."""
 
 
 @dataclass
 class _TaskWork:
+    """A task's remaining looks, and how many chains of the present one have not ended."""
+
     looks: Looks
     open_lines: int = 0
 
 
 @dataclass(eq=False)
 class _Line:
+    """A chain of steps in progress, and how many records its present step still waits for."""
+
     task: _TaskWork
     chain: Chain
     state: CellState
@@ -56,6 +60,8 @@ class _Line:
 
 
 class Agenda:
+    """Follows each cell's protocol: it queues the trials that have no record, and moves on as they finish."""
+
     def __init__(self, campaign: Campaign, ledger: Ledger) -> None:
         self.campaign, self.ledger = campaign, ledger
         self.states = [CellState(cell, campaign.repeats) for cell in campaign.cells]
@@ -88,7 +94,7 @@ class Agenda:
         return len(self._queue)
 
     def running(self, job: Job, progress: Progress) -> Running | None:
-        """A job that is training, as its cell knows it. None for an estimation of θ."""
+        """What to show of a job that is training; None for an estimation of θ."""
         line, repeat = self._waiting[job.pruned_key][0][0], job.spec.repeat
         state, phase = line.state, line.step.phase
         if phase == "theta":
@@ -129,13 +135,13 @@ class Agenda:
         return count
 
     def undecided(self, state: CellState) -> int:
-        """How many of those a race has not asked for yet, and may never."""
+        """How many of the trials in `to_do` a race has not asked for yet, and may never."""
         each = state.cell.search.size if state.cell.search.strategy.per_repeat else 1
         jobs = [foreseen(self.campaign, state, repeat) for repeat in range(state.wanted, state.most)]
         return each * sum(job is None or self.ledger.record(job) is None for job in jobs)
 
     def thetas_to_do(self) -> tuple[int, int, int]:
-        """Of the estimations of θ: at most how many are still to run, how many of those are undecided, and all."""
+        """Count the estimations of θ: those that may still run, those of them not yet asked for, and all."""
         keys = {job.spec.key for state in self.states for job in state.thetas.values()}
         later = {(state.cell.task, r) for state in self.states if state.thetas for r in range(state.wanted, state.most)}
         jobs = {job.spec.key: job for job in (Job(self.campaign.estimation(*each)) for each in later)}
@@ -143,7 +149,7 @@ class Agenda:
         return len(keys & set(self._waiting)) + undecided, undecided, len(keys | set(jobs))
 
     def _record(self, job: Job, step: Step) -> Record | None:
-        """A repeat is not done while it lacks its kept model, or a metric that the campaign names."""
+        """The job's record if it is done. A repeat is not while it lacks its kept model or a requested metric."""
         record = self.ledger.record(job)
         if record is not None and step.phase == "repeat":
             return (

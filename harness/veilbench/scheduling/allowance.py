@@ -7,9 +7,9 @@ from veilbench.core.errors import CampaignError
 
 MEBIBYTE = 1 << 20
 DRIVER_BYTES = 1536 * MEBIBYTE
-"""The driver, MLflow's writer and Ray's own processes, beside any data."""
+"""The memory of the driver, MLflow's writer and Ray's own processes, without any data."""
 WORKER_BYTES = 512 * MEBIBYTE
-"""A worker that has imported torch, beside any data."""
+"""The memory of a worker that has imported torch, without any data."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Allowance:
     """None leaves the count to Ray, which finds none where NVIDIA's driver is broken."""
 
     def usable_cpus(self, cpus_each: float) -> int:
-        """No more CPUs than would start the workers that the memory can hold, and enough for one."""
+        """How many CPUs to give Ray so that its workers fit in memory; at least one."""
         if self.memory is None:
             return self.cpus
         workers = max(1, (self.memory - DRIVER_BYTES) // WORKER_BYTES)
@@ -29,17 +29,22 @@ class Allowance:
 
 
 def _slurm(name: str) -> int:
-    """0 if Slurm has not set it, which is also how Slurm writes "no limit"."""
+    """The value of $SLURM_<name>; 0 if it is not set, which is also how Slurm writes "no limit"."""
     value = os.environ.get(f"SLURM_{name}") or "0"
     if not value.isdecimal():
         raise CampaignError(f"$SLURM_{name} is {value!r}, but Slurm sets it to a whole number. Unset it, or correct it")
     return int(value)
 
 
+def gpu_ids(visible: str) -> list[str]:
+    """The ids in a value of CUDA_VISIBLE_DEVICES, without the entries that mean "no GPU"."""
+    return [name for name in visible.split(",") if name not in ("", "-1", "NoDevFiles")]
+
+
 def visible_gpus() -> list[str] | None:
     """The ids in CUDA_VISIBLE_DEVICES; None if it is not set."""
     names = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return None if names is None else [name for name in names.split(",") if name not in ("", "-1", "NoDevFiles")]
+    return None if names is None else gpu_ids(names)
 
 
 def _gpus() -> int | None:
@@ -49,7 +54,7 @@ def _gpus() -> int | None:
 
 
 def allowance() -> Allowance:
-    """By CPU affinity, a container's quota, and the Slurm job, whose limits a site need not enforce."""
+    """The limits set by CPU affinity, a container's quota and the Slurm job, even if the site does not enforce them."""
     from joblib import cpu_count
 
     granted = _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")

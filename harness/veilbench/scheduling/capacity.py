@@ -19,7 +19,7 @@ Amounts = Mapping[str, float]
 
 _JOIN_SECONDS = 60
 _SETUP_SECONDS = 900
-"""`ray up` returns once the head is up. Only then do the other machines install torch."""
+"""How long to wait for a first worker. After `ray up` returns, the other machines still have to install torch."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def _slots(node: Amounts, request: Amounts) -> int:
 
 
 def _cluster_file() -> dict[str, Any]:
-    """What this cluster's autoscaler goes by, if that runs here. The file in the home folder may be an old one's."""
+    """The configuration of this cluster's autoscaler, if it runs here. The home folder's file may be an old one."""
     session, flag = ray.get_runtime_context().get_session_name(), "--autoscaling-config="
     for process in psutil.process_iter(["cmdline"]):
         words = process.info["cmdline"] or []

@@ -1,4 +1,4 @@
-"""A seat, as Ray is asked for it."""
+"""The request to Ray for one seat: a worker's CPUs and share of a GPU, on a given node."""
 
 from dataclasses import dataclass
 

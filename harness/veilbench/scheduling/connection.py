@@ -28,13 +28,14 @@ _WORKER_DEFAULTS = {
     "RAY_enable_worker_prestart": "0",
 }
 _OBJECT_STORE_SHARE = 0.3
-"""Of the memory, as Ray itself chooses."""
+"""The share of the memory for Ray's object store, as Ray itself chooses it."""
 _LONGEST_TEMP = 20
-"""Ray's socket paths must fit 107 bytes."""
+"""The longest path of a temporary folder under which Ray's socket paths still fit 107 bytes."""
 
 
 @contextmanager
 def environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Set these environment variables within the block."""
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:

@@ -10,7 +10,7 @@ from veilbench.version import __version__
 LOGICAL = "VEILBENCH_LOGICAL_GPUS"
 """Set to 1 on a node whose GPUs are only numbers given to Ray, as in tests. Its CPUs then do their work."""
 _LEAST_DRIVER = {11: 450, 12: 525, 13: 580}
-"""For each major version of CUDA."""
+"""The oldest NVIDIA driver for each major version of CUDA."""
 
 
 class Stepped(BaseModel):
@@ -23,14 +23,14 @@ class Stepped(BaseModel):
     builds: dict[str, list[int]] = {}
     """By version of CUDA, the compute capabilities that this release of torch is built for: 75 is 7.5."""
     errors: dict[str, str]
-    """By precision; empty where the step was right."""
+    """The error in each precision; empty where the step was right."""
     name: str = ""
     native_bf16: bool = False
     free_bytes: int | None = None
 
 
 class Gpu(BaseModel):
-    """All but `id` and `step` are as nvidia-smi tells them."""
+    """One GPU. All fields but `id` and `step` come from nvidia-smi."""
 
     id: str
     name: str = ""
@@ -42,13 +42,13 @@ class Gpu(BaseModel):
 
 
 class Checkup(BaseModel):
-    """One node."""
+    """The result of examining one node."""
 
     id: str = ""
     host: str
     cpus: float = 0
     memory_bytes: int = 0
-    """Free."""
+    """Its free memory."""
     versions: dict[str, str] = {}
     gpus: list[Gpu] = []
     logical_gpus: bool = False
@@ -58,6 +58,7 @@ class Checkup(BaseModel):
 
 
 def skew(host: str, theirs: str | None, ours: str = __version__) -> str:
+    """The message for a node whose version of veilbench is not the driver's."""
     has = f"veilbench {theirs}" if theirs else "no veilbench"
     return f"the node {host} has {has}, but the driver has {ours}. Install the same version on every node"
 
@@ -92,7 +93,7 @@ def _mend(gpu: Gpu, step: Stepped, python: str) -> str:
 
 
 def gpu_fault(gpu: Gpu, python: str) -> str | None:
-    """Why trials cannot use it, and what to do. bf16 may fail on a card without it, where `auto` means fp32."""
+    """Why trials cannot use the GPU, and what to do; None if they can. bf16 counts only on a card that supports it."""
     if (step := gpu.step) is None:
         return None
     precision = "bf16" if step.native_bf16 and not step.errors["fp32"] else "fp32"

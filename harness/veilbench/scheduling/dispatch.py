@@ -1,4 +1,4 @@
-"""Giving the agenda's work to seats, and acting on how each attempt ends. Tune only carries this out."""
+"""Deciding where each queued trial runs, and what to do when an attempt ends. Ray Tune only carries this out."""
 
 import math
 import time
@@ -28,7 +28,7 @@ _PATIENCE = 60
 
 @dataclass(eq=False)
 class Attempt:
-    """A piece of work in a seat: one Tune trial."""
+    """One try at a piece of work, on one worker's seat. It is one Tune trial."""
 
     work: Work
     seat: Seat
@@ -36,7 +36,7 @@ class Attempt:
     started: float | None = None
     """When its worker took it. Both are Unix times."""
     epoch: int = 0
-    """That of the last checkpoint that it has sent."""
+    """The epoch of the last checkpoint that it has sent."""
 
 
 class Dispatcher:
@@ -56,6 +56,7 @@ class Dispatcher:
         self._last_busy = time.time()
 
     def need(self, cell: Cell) -> int:
+        """The bytes of GPU memory to allow one of the cell's trials."""
         learnt = (need for node, need in self._learnt[cell].items() if node not in self.fleet.aside)
         return max([self._estimates[cell], *learnt])
 
@@ -72,7 +73,7 @@ class Dispatcher:
             self._last_busy = time.time()
 
     def assign(self) -> Iterator[Attempt]:
-        """Seat all that can start now. Work that fits nowhere has a card drained for it, so that its turn comes."""
+        """Yield an attempt for all work that can start now. For work that fits nowhere, a GPU is left to empty."""
         if self.seating.nodes.keys() != self.fleet.usable.keys():
             self.seating.use(self.fleet.usable)
         elif not self._changed:
@@ -94,7 +95,7 @@ class Dispatcher:
             self.agenda.put(work)
 
     def jobs(self, attempt: Attempt) -> list[Job]:
-        """As its worker should get them."""
+        """The attempt's jobs as its worker should get them, with any checkpoint to resume from."""
         every, compiled = self._resources.checkpoint_every, self._resources.compile
         return [
             replace(job, resume=self._ledger.checkpoint(job), checkpoint_every=every, compile=compiled)
@@ -106,12 +107,13 @@ class Dispatcher:
         self.seating.crowded.discard(attempt.seat.node.id)
 
     def withdrawn(self, attempt: Attempt) -> None:
-        """Its node has gone, or someone else holds the room that it was to have."""
+        """Requeue an attempt that never started, because its node has gone or another job holds its resources."""
         self._end(attempt, keep_worker=False)
         self.seating.crowded.add(attempt.seat.node.id)
         self.agenda.put(replace(attempt.work, cramped=True))
 
     def heard(self, attempt: Attempt, news: News) -> None:
+        """Act on a message from the attempt's worker: its progress, its outcomes, or that its node is unfit."""
         node, work = attempt.seat.node, attempt.work
         self._failed_starts.pop(node.id, None)
         self.seating.seen_on(attempt.seat, news.gpu)
@@ -134,7 +136,7 @@ class Dispatcher:
                     self._finished(attempt, job, outcome)
 
     def lost(self, attempt: Attempt, error: str) -> None:
-        """Its worker has died, or could not start."""
+        """Retry, or record as failed, an attempt whose worker has died or could not start."""
         self._end(attempt, keep_worker=False)
         work, node, timeout = attempt.work, attempt.seat.node, self._resources.timeout
         started = attempt.started or attempt.placed

@@ -13,7 +13,7 @@ from typing import Literal
 
 import psutil
 
-from veilbench.scheduling.allowance import visible_gpus
+from veilbench.scheduling.allowance import gpu_ids, visible_gpus
 from veilbench.scheduling.diagnosis import LOGICAL, Checkup, Gpu, Stepped, gpu_fault
 from veilbench.scheduling.user_folders import search_path
 from veilbench.version import __version__
@@ -22,7 +22,7 @@ Steps = Literal["none", "gpus", "all"]
 """Which devices take a training step. With `all`, a node without a GPU takes it on its CPU."""
 
 CARD_ORDER = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
-"""With it, CUDA numbers the cards as nvidia-smi does. A worker needs it too, to train on the card that was examined."""
+"""Makes CUDA number the cards as nvidia-smi does. A worker needs it too, to train on the card that was examined."""
 _STEP_SECONDS = 300
 _QUERY = "--query-gpu=index,uuid,name,driver_version,compute_cap,memory.free,memory.total"
 _NVIDIA = "0x10de"
@@ -48,7 +48,7 @@ def parse_gpus(table: str, visible: str | None) -> list[Gpu]:
             found[index] = found[uuid] = gpu
     if visible is None:
         return [gpu for name, gpu in found.items() if name == gpu.id]
-    names = [name for name in visible.split(",") if name not in ("", "-1", "NoDevFiles")] if found else []
+    names = gpu_ids(visible) if found else []
     return [found[name].model_copy(update={"id": name}) if name in found else Gpu(id=name) for name in names]
 
 
@@ -104,7 +104,7 @@ def _versions() -> dict[str, str]:
 
 
 def examine(gpus: int | None, steps: Steps) -> Checkup:
-    """`gpus` is how many Ray counts here, or None if there is no Ray."""
+    """Check this machine's versions, memory and GPUs. `gpus` is how many Ray counts here, or None without Ray."""
     checkup = Checkup(
         host=platform.node(), memory_bytes=psutil.virtual_memory().available, versions=_versions(), gpus=_gpus(gpus)
     )

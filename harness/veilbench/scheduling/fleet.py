@@ -18,13 +18,14 @@ _REFRESH_SECONDS = 1
 
 
 def launchable(cluster: Capacity) -> list[Node]:
+    """A stand-in node for each type that the autoscaler can add."""
     return [
         Node("", "", each.get("CPU", 0), tuple(map(str, range(int(each.get("GPU", 0)))))) for each in cluster.launchable
     ]
 
 
 class Fleet:
-    """Waits for the cluster, and examines it. Raises `CampaignError` if it cannot run the campaign."""
+    """The usable nodes. Making one waits for the cluster, and raises `CampaignError` if it cannot run the campaign."""
 
     def __init__(self, campaign: Campaign, on_wait: Callable[[], None]) -> None:
         cluster, resources = assembled(on_wait), campaign.resources
@@ -63,7 +64,7 @@ class Fleet:
             self._demand.set(0 if self._roster.is_examining else min(waiting, _MOST_DEMAND), self._roster.alive)
 
     def set_aside(self, node: Node, why: str) -> None:
-        """It gets no more trials. Restarting Ray there makes it a new node."""
+        """Give a node no more trials. Restarting Ray there makes it a new node."""
         self.usable.pop(node.id, None)
         if node.id not in self.aside:
             self.aside[node.id] = f"{node}: {why}"

@@ -11,7 +11,7 @@ from veilbench.scheduling.shares import Ask, Concurrency, Node, concurrency
 
 
 def _nodes(address: str | None, cpus_each: float) -> tuple[list[Node], list[Node]]:
-    """Those that are there, and the kinds that an autoscaler can add."""
+    """The nodes that are up, and the kinds that an autoscaler can add."""
     on_ray = "ray" in sys.modules and sys.modules["ray"].is_initialized()
     if not on_ray and (address or os.environ.get("RAY_ADDRESS") or "local") == "local":
         here = examine(None, "none").model_copy(update={"cpus": allowance().usable_cpus(cpus_each)})
@@ -27,7 +27,7 @@ def _nodes(address: str | None, cpus_each: float) -> tuple[list[Node], list[Node
 
 
 def forecast(campaign: Campaign, address: str | None) -> Concurrency | None:
-    """None if no node that is up has what one trial asks for. Raises `CampaignError` if the cluster does not answer."""
+    """How many trials would run at once; None if no node suits. Raises `CampaignError` if no cluster answers."""
     nodes, kinds = _nodes(address, campaign.resources.cpus)
     ask = Ask.of(campaign.resources, [*nodes, *kinds])
     return concurrency(ask, nodes, [ask.estimate(cell, campaign.resources.pack_size) for cell in campaign.cells])

@@ -29,7 +29,7 @@ def send(connection: socket.socket, message: Any, descriptors: list[int]) -> Non
 
 
 def _receive(connection: socket.socket) -> tuple[Any, list[int]]:
-    """Ends the process if the sender has gone."""
+    """Read one message and its file descriptors. It ends the process if the sender has gone."""
     _, descriptors, _, _ = socket.recv_fds(connection, 1, 4)
     with connection.makefile("rb") as file:
         if not (line := file.readline()).endswith(b"\n"):

@@ -14,11 +14,11 @@ import psutil
 
 _PROGRAM = str(Path(__file__).with_name("fork_server.py"))
 _GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
-"""NVIDIA's, AMD's and WSL's."""
+"""The device files of NVIDIA's, AMD's and WSL's GPU drivers."""
 
 
 class ForkServer:
-    """It imports torch at once, and Ray after `serve`."""
+    """Starts and ends the process of `fork_server.py`, which imports torch at once, and Ray after `serve`."""
 
     def __init__(self) -> None:
         self._control, theirs = socket.socketpair()
@@ -59,7 +59,7 @@ _early: ContextVar[list[ForkServer] | None] = ContextVar("early", default=None)
 
 
 def _can_fork() -> bool:
-    """macOS's libraries do not survive a fork. Nor does a GPU's driver, if any import should have started it."""
+    """True on Linux with no GPU. Neither macOS's libraries nor a started GPU driver survive a fork."""
     return sys.platform == "linux" and not any(map(os.path.exists, _GPU_DEVICES))
 
 
@@ -78,7 +78,7 @@ def head_start() -> Iterator[None]:
 
 @contextmanager
 def fork_server(cpus_each: float) -> Iterator[ForkServer | None]:
-    """None where each worker must start afresh. One of several CPUs must, since NumPy sizes its threads on import."""
+    """A fork server, or None if workers must start afresh, as with several CPUs each: NumPy sets threads on import."""
     early = _early.get() or []
     if cpus_each > 1 or not _can_fork():
         while early:

@@ -1,4 +1,4 @@
-"""One real training step in each precision, as a program of its own: a GPU that hangs or crashes takes only that."""
+"""One real training step in each precision. It is a program of its own, so that a GPU that hangs stops nothing else."""
 
 import platform
 import sys
@@ -13,7 +13,7 @@ from veilbench.training.faults import one_line
 from veilbench.training.hardware import device_name, has_native_bf16
 
 _TOLERANCE = {"fp32": 1e-2, "bf16": 0.25}
-"""Of the gradient's length. It is to catch a card that computes nonsense, not rounding."""
+"""The gradient's largest relative error. It is to catch a card that computes nonsense, not rounding."""
 
 
 def _gradient(device: torch.device, precision: str) -> Tensor:

@@ -17,7 +17,7 @@ STRIKES = 3
 class Failure:
     node: str
     kind: Literal["error", "fatal", "lost", "start"]
-    """The trial raised; it broke CUDA; its worker died; its worker never started."""
+    """`error`: the trial raised. `fatal`: it broke CUDA. `lost`: its worker died. `start`: that never started."""
     record: Record
 
 
@@ -32,7 +32,7 @@ class _Streak:
     reason: str = ""
 
     def strikes(self) -> int:
-        """Trials that ran at the same time may have died of one cause, so they count once."""
+        """How many failures count against the node. Trials that ran at the same time count once."""
         count, last = 0, -float("inf")
         for started, ended in sorted((self.spans[key] for key in self.cleared), key=lambda span: span[1]):
             if started >= last:
@@ -51,7 +51,7 @@ class Health:
         streak.spans[failure.record.key], streak.reason = (started, ended), failure.record.reason
 
     def finished(self, key: str, node: str) -> dict[str, str]:
-        """The nodes that this shows to be faulty, with their last errors.
+        """Note that a trial finished on `node`. Returns the nodes that this shows to be faulty, with their last errors.
 
         Only a trial that finishes elsewhere counts against a node, so a method that always fails condemns none.
         """
@@ -63,7 +63,7 @@ class Health:
         return {other: streak.reason for other, streak in suspects.items() if streak.strikes() >= STRIKES}
 
     def choices(self, failures: Sequence[Failure], usable: Collection[str]) -> frozenset[str] | None:
-        """Where a trial that has failed so may run next: on the soundest nodes that it has not tried. None is any."""
+        """The nodes on which a failed trial may run next: the soundest that it has not tried. None means any."""
         if not failures:
             return None
         untried = frozenset(usable) - {failure.node for failure in failures}

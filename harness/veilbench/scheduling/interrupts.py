@@ -22,7 +22,7 @@ class Interrupts:
         return self
 
     def hold(self) -> None:
-        """Call it once Ray has started, which installs a handler of its own."""
+        """Start holding the signals back. Call it after Ray has started, since Ray installs a handler of its own."""
         for number in self._before:
             signal.signal(number, self._note)
 

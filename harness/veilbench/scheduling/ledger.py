@@ -22,6 +22,7 @@ class Ledger:
         self._tried_keeping: set[str] = set()
 
     def record(self, job: Job) -> Record | None:
+        """The job's record, pruned as its search would have pruned it; None if the job is still to run."""
         if job.pruning and (pruned := self.folder.record(job.pruned_key)):
             return pruned
         record = self.folder.record(job.spec.key)
@@ -42,7 +43,7 @@ class Ledger:
         return record.key not in self._tried and any(predates(record, quantity) for quantity in quantities)
 
     def to_run(self, job: Job) -> Job:
-        """The job as a worker should get it."""
+        """The job as a worker should get it. If it runs again only for its model, the epoch to keep is known."""
         record = self.record(job)
         return replace(job, keep_epoch=job.kept_epoch(record.curves)) if record and record.status == "ok" else job
 
@@ -51,11 +52,11 @@ class Ledger:
         return found and Checkpoint(job.spec.key, *found)
 
     def save_checkpoint(self, job: Job, checkpoint: Checkpoint) -> None:
-        """Under the pruned key: two searches may run one trial at the same time, each against its own bars."""
+        """Save it under the pruned key, since two searches may run one trial at once with different thresholds."""
         self.folder.save_checkpoint(job.pruned_key, checkpoint.epoch, checkpoint.state)
 
     def save(self, job: Job, outcome: Outcome) -> None:
-        """A finished record only gains the metrics that it lacks: searches have gone by its other numbers."""
+        """Save a job's record and weights. A finished record only gains missing metrics: searches relied on it."""
         record, earlier = outcome.record, self.folder.record(outcome.record.key)
         self._tried.add(record.key)
         if job.keep is not None and record.status != "pruned":

@@ -10,7 +10,7 @@ from veilbench.training.job import Outcome, Progress
 
 @dataclass(frozen=True)
 class News:
-    """With nothing but `gpu`, it says that a new worker is ready."""
+    """One message from a worker. With nothing but `gpu`, it says that a new worker is ready."""
 
     gpu: str
     """The id of the worker's GPU, if it has one."""
@@ -47,7 +47,7 @@ class Mailbox:
             self._changed.notify()
 
     def collect(self, training: Future[list[Outcome]]) -> tuple[list[Progress], bool]:
-        """Wait until there is some, or the training has ended. Gives it, and whether no more will come."""
+        """Wait for progress or for the end of training. Returns the progress, and whether training has ended."""
         with self._changed:
             self._changed.wait_for(lambda: self._progress or training.done())
             progress, self._progress = self._progress, {}

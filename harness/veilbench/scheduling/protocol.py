@@ -1,6 +1,7 @@
 """What each cell runs and in what order: θ, then the search, then the repeats, look by look.
 
-It is a pure function of the records.
+It is a pure function of the records. A cell is one method on one task. A look is a point at which a race compares the
+methods and drops those that are ruled out; a campaign with a fixed number of repeats has one look.
 """
 
 from collections.abc import Generator, Iterator, Sequence
@@ -44,13 +45,13 @@ class Lost:
 
 @dataclass(eq=False)
 class CellState:
-    """What is decided so far. Everything is by repeat."""
+    """What is decided so far for one cell. The dictionaries are keyed by repeat."""
 
     cell: Cell
     most: int
     """How many repeats it can come to have. A race lowers this."""
     wanted: int = 0
-    """How many have been asked of it."""
+    """How many repeats have been asked of it."""
     thetas: dict[int, Job] = field(default_factory=dict)
     candidates: dict[int, list[Trial]] = field(default_factory=dict)
     repeats: dict[int, Trial | Lost] = field(default_factory=dict)
@@ -64,7 +65,7 @@ Chain = Generator[Step, list[Record], None]
 def _thetas(
     campaign: Campaign, state: CellState, repeats: Sequence[int]
 ) -> Generator[Step, list[Record], dict[int, Any]]:
-    """The θ of each repeat that can go on: None unless it is estimated."""
+    """Estimate θ where the task asks for it. Returns each usable repeat's estimate, or None if none is needed."""
     task = state.cell.task
     if task.setting.theta_estimator() is None:
         return dict.fromkeys(repeats)
@@ -97,6 +98,7 @@ def _trial(
 def _search(
     campaign: Campaign, state: CellState, repeat: int, theta: float | None
 ) -> Generator[Step, list[Record], Trial | Lost]:
+    """Run one repeat's hyper-parameter search. Returns the winning trial, or why there is none."""
     trials = state.candidates[repeat] = []
     records: list[Record] = []
     proposals = rounds(state.cell.search, Streams(campaign.seed, repeat).integer("search"), campaign.select)
@@ -119,7 +121,7 @@ def _search(
 
 
 def _chain(campaign: Campaign, state: CellState, repeats: Sequence[int]) -> Chain:
-    """A search on the first of `repeats`, unless an earlier look has made it, and its winner on them all."""
+    """Search on the first of `repeats`, unless an earlier look has, and then train the winner on them all."""
     first = repeats[0]
     thetas = yield from _thetas(campaign, state, repeats)
     searched = first if state.cell.search.strategy.per_repeat else 0
@@ -147,7 +149,7 @@ def _chains(campaign: Campaign, state: CellState, look: int) -> list[Chain]:
 
 
 def _survivors(campaign: Campaign, rivals: Sequence[CellState]) -> list[CellState]:
-    """Those that the race has not ruled out. The report replays the same contest."""
+    """The cells that the race has not ruled out. The report replays the same tests."""
     assert campaign.race is not None
     measures = campaign.measures
     quantity = measures.quantities[stand_in(campaign.race.metric, true_labels=rivals[0].cell.task.true_labels)]
@@ -174,7 +176,7 @@ Looks = Iterator[list[tuple[CellState, Chain]]]
 
 
 def looks(campaign: Campaign, states: Sequence[CellState]) -> Looks:
-    """One task's. An upper bound gets the first look, and so does a method with no rival."""
+    """One task's work, look by look. An upper bound, or a method with no rival, gets only the first look's repeats."""
     rivals = [state for state in states if not state.cell.method.needs_true_labels]
 
     def go_on_with(racing: list[CellState]) -> list[CellState]:

@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 
 
 MANY_NODES = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
-"""Off, Ray listens on loopback alone, and does not look for its own address through a public one."""
+"""When this is off, Ray listens on loopback alone, and does not look for its own address through a public one."""
 UV_WORKERS = "RAY_ENABLE_UV_RUN_RUNTIME_ENV"
-"""On, a driver under `uv run` uploads its working folder, and each worker installs the project anew."""
+"""When this is on, a driver under `uv run` uploads its working folder, and each worker installs the project anew."""
 
 
 def reread_switches() -> None:
-    """Ray reads its token and these switches once in a process, which may start or join Ray more than once."""
+    """Make Ray read its token and these switches again. It caches them, but a process may start Ray several times."""
     from ray._private import ray_constants
     from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
@@ -63,7 +63,7 @@ def job_without_driver_folders() -> "JobConfig":
 
 
 def show_raylet_remarks(show: bool) -> None:
-    """`log_to_driver` leaves them on."""
+    """Show or hide the raylet's own messages, which `log_to_driver=False` does not hide."""
     from ray._private import worker
 
     worker._worker_logs_enabled = show
@@ -77,7 +77,7 @@ def running_head() -> str | None:
 
 
 def skip_callback_census() -> None:
-    """To count its own kinds of callback, Tune would import MLflow: a second lost, and with its telemetry on."""
+    """Stop Tune from counting its kinds of callback, for which it would import MLflow with its telemetry on."""
     from ray.air._internal import usage
 
     usage.tag_callbacks = lambda callbacks: False
@@ -93,7 +93,7 @@ class Controller:
         self._survive_every_loss()
 
     def keep_worker(self, request: "PlacementGroupFactory", keep: bool) -> None:
-        """Tune ends a worker as soon as no trial waits for it, and each takes seconds to replace."""
+        """Keep an idle worker, or let it go. Tune would end it at once, and each takes seconds to replace."""
         self._cache.increase_max(request, by=1 if keep else -1)
 
     def has_room(self, trial: "Trial") -> bool:
@@ -109,12 +109,12 @@ class Controller:
         self._controller.get_live_trials().discard(trial)
 
     def end_workers(self) -> None:
-        """Those of a Tuner that was interrupted would otherwise hold their resources."""
+        """End an interrupted Tuner's workers, which would otherwise hold their resources."""
         with suppress(Exception):
             self._actors.cleanup()
 
     def _survive_every_loss(self) -> None:
-        """Tune ends the whole experiment if Ray kills a worker for its memory, or loses a result with its node."""
+        """Treat an out-of-memory kill or a lost result as one lost worker. Tune would end the whole experiment."""
         from ray.exceptions import RayActorError, RayTaskError
 
         failed = self._actors._actor_task_failed

@@ -17,7 +17,7 @@ from veilbench.version import __version__
 NODE_LABEL = "ray.io/node-id"
 _TRIES = 3
 _PATIENCE = 420
-"""Seconds. It is longer than an examination allows itself."""
+"""The seconds to wait for a node's answer, which is longer than an examination allows itself."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def _members() -> dict[str, _Member]:
 
 def _ask(member: _Member, steps: Steps) -> "ray.ObjectRef[tuple[str | None, str]]":
     def answer(ours: str, gpus: int, steps: Steps) -> tuple[str | None, str]:
-        # Sent by value: it must run where veilbench is absent or different.
+        # This function is pickled by value, since it must run where veilbench is absent or different.
         try:
             from veilbench.version import __version__ as theirs
         except ImportError:
@@ -62,6 +62,8 @@ def _ask(member: _Member, steps: Steps) -> "ray.ObjectRef[tuple[str | None, str]
 
 
 class Roster:
+    """Examines each living node of the cluster once, and keeps the results."""
+
     def __init__(self, steps: Steps) -> None:
         self.checkups: dict[str, Checkup] = {}
         """Of the living nodes that have a CPU, once they have answered."""
@@ -123,7 +125,7 @@ def _unexamined(member: _Member, fault: str, **versions: str) -> Checkup:
 
 
 class Demand:
-    """Claims that no present node may meet, which an autoscaler answers with new nodes. They end with the driver."""
+    """Requests that no present node may meet, so that an autoscaler adds nodes. They end with the driver."""
 
     def __init__(self, bundle: Mapping[str, float]) -> None:
         self._bundle = {name: amount for name, amount in bundle.items() if amount}

@@ -41,7 +41,7 @@ def _best_so_far(record: Record, rule: Select) -> list[float]:
 
 
 def median_pruning(finished: Sequence[Sequence[float]], rule: Select) -> Pruning | None:
-    """After each epoch, the bar is the median of finished trials' best scores so far. The first third has none."""
+    """Prune a trial that falls below the median of finished trials' best scores so far, after a third of the epochs."""
     if len(finished) < _LEAST_FINISHED:
         return None
     longest = max(map(len, finished))
@@ -94,7 +94,7 @@ def _tpe(search: Search, seed: int, rule: Select) -> Rounds:
 
 
 def sampler_entry(searches: Iterable[Search]) -> SamplerEntry | None:
-    """None if no search uses Optuna."""
+    """Optuna's version and settings, for `campaign.json`; None if no search uses it."""
     if not any(search.strategy.sampler == "optuna" for search in searches):
         return None
     return SamplerEntry(version=version("optuna"), sampler="TPESampler", settings=TPE, round=ROUND)

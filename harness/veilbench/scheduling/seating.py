@@ -1,6 +1,7 @@
 """Which worker, on which node and GPU, gets the next trial.
 
-A seat is one worker's claim on a node. It outlives its trial, since a worker takes seconds to start.
+A seat is the CPUs and the share of a GPU that one worker holds on a node. It outlives its trial, since a worker takes
+seconds to start.
 """
 
 import itertools
@@ -50,7 +51,7 @@ class Seat:
 
 
 class Seating:
-    """`on_idle` is told when a seat's worker is to be kept without a trial (True), and when no longer (False)."""
+    """Tracks the seats. `on_idle` is told when a seat's worker is to be kept idle (True), and when no longer."""
 
     def __init__(self, ask: Ask, on_idle: Callable[[Seat, bool], None] = lambda seat, idle: None) -> None:
         self.ask, self._on_idle = ask, on_idle
@@ -84,7 +85,11 @@ class Seating:
     def place(
         self, need: int, waiting: float, among: Collection[str] | None = None, draining: Collection[Card] = ()
     ) -> Seat | None:
-        """A seat for a trial that needs so many bytes, the first of `waiting`. Cards that are `draining` get none."""
+        """A seat for a trial that needs `need` bytes of GPU memory, or None if there is no room.
+
+        `waiting` counts the queued trials, this one included. Cards that are `draining` (left to empty) get no new
+        trial.
+        """
         cards = [card for card in self.cards(among) if card not in draining]
         least = {card.node.id: self.ask.least_share(card.node, need) for card in cards}
         idle = [seat for card in cards for seat in card.idle if seat.share >= least[card.node.id]]
@@ -106,18 +111,18 @@ class Seating:
         )
 
     def nearest(self, among: Collection[str] | None = None) -> Card | None:
-        """The card to drain for a trial that fits nowhere."""
+        """The least loaded card, which is left to empty for a trial that fits nowhere."""
         return min(self.cards(among), key=lambda card: card.load, default=None)
 
     def seen_on(self, seat: Seat, gpu: str) -> None:
-        """Correct the books by the GPU that Ray did give the seat."""
+        """Move the seat to the GPU that Ray actually gave its worker."""
         if seat.node.id in self.nodes and gpu in seat.node.gpus and seat in seat.card.seats:
             seat.card.seats.remove(seat)
             seat.card = self._cards[seat.node.id][seat.node.gpus.index(gpu)]
             seat.card.seats.append(seat)
 
     def release(self, seat: Seat) -> None:
-        """Its trial has ended, and its worker is sound."""
+        """Make a seat idle, keeping its worker for the next trial."""
         if seat.node.id in self.nodes:
             seat.idle_since = time.monotonic()
             self._on_idle(seat, True)
@@ -180,7 +185,7 @@ def _busy(cards: Sequence[Card]) -> int:
 
 
 def _level(room: Sequence[int], trials: float) -> int:
-    """The fewest trials a card with which cards of that much room hold them all, or else the most."""
+    """The fewest trials per card at which cards with these capacities hold all `trials`; else the most."""
     most = max(room, default=1)
     if sum(room) <= trials:
         return most

@@ -23,7 +23,7 @@ class Node:
     host: str
     cpus: float
     gpus: tuple[str, ...] = ()
-    """Their ids."""
+    """The ids of its GPUs."""
     gpu_bytes: int = ASSUMED_GPU_BYTES
     """The free memory of its fullest GPU: Ray, not veilbench, picks a trial's card."""
 
@@ -54,6 +54,7 @@ def one_in(trials: int) -> int:
 
 
 def memory_share(need: int, node: Node) -> int:
+    """The share of one of the node's GPUs that gives a trial `need` bytes."""
     return one_in(int(_USABLE * node.gpu_bytes) // need) if need else 0
 
 
@@ -72,7 +73,7 @@ class Ask:
 
     @classmethod
     def of(cls, resources: Resources, nodes: Collection[Node]) -> "Ask":
-        """`nodes` includes those whose GPUs are faulty: they must not turn a campaign for GPUs into one for CPUs."""
+        """Resolve `gpus: auto`. Pass nodes with faulty GPUs too, so that a fault does not move the campaign to CPUs."""
         if resources.gpus != "auto":
             return cls(resources.cpus, math.ceil(resources.gpus * WHOLE - 1e-6))
         on_gpus = cls(resources.cpus, None)
@@ -93,7 +94,10 @@ class Ask:
         return gpu_bytes(cell, pack) if self.share is None else 0
 
     def least_share(self, node: Node, need: int) -> int:
-        """Ray fills one GPU before it uses the next, so a card gets no more trials than its part of the CPUs runs."""
+        """The smallest share of a GPU that a trial may get on this node.
+
+        Ray fills one GPU before it uses the next, so each card is held to its part of the node's CPUs.
+        """
         if not self.on_gpus:
             return 0
         return max(self.share or one_in(self.cpu_slots(node) // len(node.gpus)), memory_share(need, node))
@@ -118,7 +122,7 @@ class Concurrency:
 
     trials: int
     limit: str
-    """`CPUs`, `GPU memory` or `resources.gpus`: that of the nodes with most of the trials."""
+    """What limits the nodes that run most of the trials: `CPUs`, `GPU memory` or `resources.gpus`."""
     cpus: float
     gpus: tuple[float, float]
     """The smallest and the largest share of a GPU, over the nodes."""
@@ -136,7 +140,7 @@ class Concurrency:
 
 
 def concurrency(ask: Ask, nodes: Sequence[Node], needs: Collection[int]) -> Concurrency | None:
-    """None if no node suits."""
+    """How many trials with these memory `needs` the nodes can run at once; None if no node suits."""
     if not (nodes := [node for node in nodes if ask.suits(node)]):
         return None
     need = max(needs)

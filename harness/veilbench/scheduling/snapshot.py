@@ -1,4 +1,4 @@
-"""The agenda, as it stands, as `campaign.json`."""
+"""Describing a campaign's present state as the manifest that is saved as `campaign.json`."""
 
 from collections.abc import Sequence
 
@@ -16,6 +16,7 @@ from veilbench.training.spec import described
 
 
 def _by_output(counts: np.ndarray | None, classes: Classes) -> list[list[int]] | None:
+    """`Dataset.label_counts` for a task: its known classes in order, and its hidden ones merged into one row."""
     if counts is None:
         return None
     rows = [*counts[list(classes.known)], *[counts[list(classes.hidden)].sum(0)] * bool(classes.hidden)]

@@ -18,7 +18,7 @@ _MOST_PASSES = 100
 
 @contextmanager
 def swept(folder: str) -> Iterator[dict[str, str]]:
-    """Gives environment variables. Afterwards, no process that inherited them is left, and nor is `folder`."""
+    """Yield marker environment variables. On exit, kill every process that inherited them, and remove `folder`."""
     sweeper = subprocess.Popen(
         [sys.executable, "-P", __file__, folder], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, process_group=0
     )

@@ -37,7 +37,7 @@ _SWITCHES = {
 
 
 class _Unpickled:
-    """Tune pickles its parts to restore them later, which we never ask of it."""
+    """Pickles as nothing. Tune saves its parts in order to restore them, which veilbench never asks of it."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
@@ -111,7 +111,7 @@ class _Relay(_Unpickled, tune.Callback):
 
     @contextmanager
     def _ours(self) -> Iterator[None]:
-        """Tune would take an error raised in a trial's callback for the trial's own. The next tick raises it."""
+        """Defer an error to the next tick, since Tune would blame one in a trial's callback on that trial."""
         try:
             yield
         except Exception as error:

@@ -16,7 +16,7 @@ def user_folders() -> tuple[str, ...]:
 
 
 def search_path() -> list[str]:
-    """Ray puts a job's copy first, where a user's `profile.py` would hide the standard module that torch imports."""
+    """`sys.path` with a Ray job's copy last. Ray puts it first, where a user's `profile.py` would hide Python's."""
     return sorted(sys.path, key=lambda entry: JOB_COPY in entry)
 
 

@@ -64,7 +64,7 @@ class Parcel:
         return pickle.loads(content)
 
     def empty(self) -> None:
-        """Tune keeps each trial's config to the end, and sends it back with each result. It may hold a checkpoint."""
+        """Drop the content, which may be a checkpoint. Tune keeps each config, and sends it back with each result."""
         self._content = b""
 
 
@@ -73,7 +73,7 @@ class UnfitError(Exception):
 
 
 class Worker(tune.Trainable):
-    """A step's result has `news`, a parcel. One thread trains, so that the steps can report while it does."""
+    """Trains on one thread while Tune's steps report. Each step's result has a `Parcel` of `News` under `news`."""
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory | None:
@@ -149,7 +149,7 @@ class Worker(tune.Trainable):
         return self._thread.submit(self._new_trainer).result()
 
     def _new_trainer(self) -> Trainer:
-        """On the thread that trains, since torch keeps these settings for each thread."""
+        """Set up torch and make the trainer. Call it on the thread that trains: these settings are per thread."""
         torch.set_num_threads(self._kit.threads)
         torch.set_flush_denormal(True)  # an optimiser's decaying moments would otherwise slow a CPU severalfold
         on_cuda = bool(self._gpu) and not has_logical_gpus()
