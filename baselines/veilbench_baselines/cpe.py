@@ -8,7 +8,7 @@ from veilbench_baselines.closed_set import ClosedSet
 from veilbench_baselines.excluded import forward_loss, or_uniform
 
 
-class Adjustment(nn.Module):
+class TrainedTransition(nn.Module):
     """A trainable transition matrix. It starts as the task's given matrix, keeps its zeros, and decays towards it."""
 
     def __init__(self, known: int) -> None:
@@ -36,7 +36,7 @@ class CPE(ClosedSet):
     variant: Literal["i", "f", "t"] = "f"
 
     def extra_modules(self, features: int, context: Context) -> dict[str, nn.Module]:
-        return {"transition": Adjustment(context.known)} if self.variant == "t" else {}
+        return {"transition": TrainedTransition(context.known)} if self.variant == "t" else {}
 
     def training_step(self, step: Step, batch: Batch) -> Tensor | Objective:
         scores = step.scores(step.inputs())

@@ -13,7 +13,7 @@ from fabricate import fabricate, method, task
 from veilbench.analysis.figures import drawing
 from veilbench.analysis.report import write_report
 from veilbench.analysis.results.view import View
-from veilbench.core.cells import unguard
+from veilbench.core.csv_text import unguard
 from veilbench.core.errors import CampaignError
 from veilbench.store.folder import Folder
 

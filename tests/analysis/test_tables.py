@@ -20,7 +20,7 @@ from veilbench.analysis.prose.notes import SCALED_THETA, TRUE_THETA
 from veilbench.analysis.report import Report
 from veilbench.analysis.results.findings import gather
 from veilbench.analysis.results.view import View
-from veilbench.core.cells import unguard
+from veilbench.core.csv_text import unguard
 
 GOLDEN = Path(__file__).parent / "golden"
 OWN = View()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from veilbench.core.cells import guard, unguard
+from veilbench.core.csv_text import guard, unguard
 from veilbench.core.files import file_safe, write_atomically
 
 

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from veilbench.analysis.report import write_report
-from veilbench.core.cells import unguard
+from veilbench.core.csv_text import unguard
 from veilbench.store.folder import Folder
 from veilbench.tracking.environment import NO_OUTSIDE_CONTACT
 from veilbench.tracking.publisher import Publisher
@@ -62,7 +62,7 @@ def report(path, **options):
 
 def publish(path, uri=None):
     with Publisher(Folder(path), uri) as publisher:
-        publisher.finish(None)
+        publisher.finish()
 
 
 def until(condition, seconds=90, pause=0.02):

@@ -74,7 +74,8 @@ def test_trials_appear_during_a_run_and_a_resume_costs_no_import(tmp_path, monke
             small(tmp_path)
             publisher.notify()
             until(lambda: count(tmp_path) == 3)
-            publisher.finish(report(tmp_path))
+            report(tmp_path)
+            publisher.finish()
     assert (caplog.messages, capfd.readouterr().err, workers()) == ([], "", [])
     assert not (tmp_path / "wrong.db").exists()
     assert ids(assert_mirrors(tmp_path)) == ids(runs(tmp_path, deleted=True))
@@ -82,7 +83,8 @@ def test_trials_appear_during_a_run_and_a_resume_costs_no_import(tmp_path, monke
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     with caplog.at_level(logging.DEBUG, "veilbench"), Publisher(folder, None) as publisher:
         publisher.notify()
-        publisher.finish(report(tmp_path))
+        report(tmp_path)
+        publisher.finish()
     imported = {message.rpartition("|")[2].strip() for message in caplog.messages}
     assert "veilbench.tracking.sync" in imported
     assert not imported & {"mlflow", "torch", "pandas", "scipy"}
@@ -107,7 +109,7 @@ def test_an_unreachable_server_is_a_warning_without_the_password(tmp_path, monke
         publisher.notify()
         until(lambda: "The campaign goes on" in caplog.text)
         assert "s3cret" not in " ".join(workers()[0].cmdline())
-        publisher.finish(None)
+        publisher.finish()
     first, last = [record.message for record in caplog.records if record.levelno == logging.WARNING]
     assert "Connection refused" in first
     assert "is not up to date" in last
@@ -122,7 +124,7 @@ def test_a_frozen_worker_is_given_up(tmp_path, monkeypatch, caplog):
         workers()[0].suspend()
         for _ in range(70_000):  # more than a pipe holds
             publisher.notify()
-        publisher.finish(None)
+        publisher.finish()
     assert "no answer" in caplog.text
     assert workers() == []
 
@@ -179,6 +181,6 @@ def test_kills_at_random_moments_leave_no_duplicate_and_no_half_run(tmp_path, ca
     with Publisher(Folder(tmp_path), None) as publisher:
         publisher.notify()
         workers()[0].kill()
-        publisher.finish(None)
+        publisher.finish()
     assert caplog.messages == []
     assert ids(assert_mirrors(tmp_path)) == ids(runs(tmp_path, deleted=True))

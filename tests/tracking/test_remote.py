@@ -132,7 +132,7 @@ def test_a_server_that_is_restarted_during_a_run_ends_with_each_run_once(server,
         publisher.notify()
         until(lambda: "The campaign goes on" in caplog.text)
         server.start()
-        publisher.finish(None)
+        publisher.finish()
     assert len(caplog.messages) == 1
     assert ids(before) < ids(assert_mirrors(tmp_path, server.uri)) == ids(runs(tmp_path, server.uri, deleted=True))
 

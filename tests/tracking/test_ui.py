@@ -86,7 +86,7 @@ def test_it_shows_a_run_in_progress_and_adds_no_duplicate(tmp_path, caplog):
         with ui(tmp_path) as link:
             until(lambda: FIRST in finished_runs(link), pause=0.3)
             small(tmp_path)
-            publisher.finish(None)
+            publisher.finish()
             assert len(finished_runs(link)) == 4
     assert caplog.messages == []
     assert len(assert_mirrors(tmp_path)) == 4

@@ -15,7 +15,7 @@ from veilbench.analysis.results.view import View
 from veilbench.core.messages import log
 from veilbench.store.folder import Folder
 from veilbench.store.manifest import CellEntry, RepeatEntry
-from veilbench.store.rules import Correction, Rule, Test
+from veilbench.store.rules import Adjustment, Rule, Test
 from veilbench.store.values import curve
 
 _PLACE = ("task", "method", "repeat", "trial", "epoch")
@@ -109,7 +109,7 @@ def load_results(
     *,
     select: Rule | None = None,
     test: Test | None = None,
-    correction: Correction | None = None,
+    correction: Adjustment | None = None,
     alpha: float | None = None,
 ) -> Results:
     """Read an output folder's records. It writes nothing, and needs neither the plugins nor Ray nor MLflow.

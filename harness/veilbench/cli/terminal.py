@@ -11,7 +11,7 @@ from rich.console import Console
 from veilbench.core.messages import log
 
 if TYPE_CHECKING:
-    from veilbench.workflow.running import Progress
+    from veilbench.workflow.running import Tally
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -52,10 +52,10 @@ class _Clock:
     """Estimates the time left from the work done since the first trial ended, which leaves start-up out."""
 
     def __init__(self) -> None:
-        self._start: tuple[float, Progress] | None = None
-        self._first: tuple[float, Progress] | None = None
+        self._start: tuple[float, Tally] | None = None
+        self._first: tuple[float, Tally] | None = None
 
-    def describe(self, now: "Progress") -> str:
+    def describe(self, now: "Tally") -> str:
         self._start = self._start or (time.monotonic(), now)
         if now.done == now.total:
             return f"{now.done}/{now.total} trials in {duration(time.monotonic() - self._start[0])}"
@@ -69,7 +69,7 @@ class _Clock:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[["Progress"], None]]:
+def progress_bar() -> Iterator[Callable[["Tally"], None]]:
     """One bar on a terminal; in a log, a line now and then."""
     from rich.progress import BarColumn, TextColumn
     from rich.progress import Progress as Bar
@@ -77,7 +77,7 @@ def progress_bar() -> Iterator[Callable[["Progress"], None]]:
     bar = Bar(BarColumn(), TextColumn("{task.description}"), console=out, auto_refresh=False)
     task, clock, printed = bar.add_task(""), _Clock(), -float("inf")
 
-    def watch(now: "Progress") -> None:
+    def watch(now: "Tally") -> None:
         nonlocal printed
         text, finished = clock.describe(now), now.done == now.total
         if out.is_terminal:

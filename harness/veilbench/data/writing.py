@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from veilbench.core.cells import guard
+from veilbench.core.csv_text import guard
 
 
 def as_csv(rows: Iterable[Sequence[str]], encoding: str = "utf-8") -> bytes:

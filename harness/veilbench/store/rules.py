@@ -10,7 +10,7 @@ from veilbench.core.options import Options
 Select = Literal["estimate", "likelihood", "last"]
 Rule = Literal["estimate", "likelihood", "last", "oracle"]
 Test = Literal["paired", "welch"]
-Correction = Literal["holm", "best", "none"]
+Adjustment = Literal["holm", "best", "none"]
 
 MOST_REPEATS = 10_000
 _MOST_LOOKS = 20
@@ -38,5 +38,5 @@ class Statistics(Options):
     """How a task's methods are compared."""
 
     test: Test = "paired"
-    correction: Correction = "holm"
+    correction: Adjustment = "holm"
     alpha: Annotated[float, Field(gt=0, lt=1)] = 0.05

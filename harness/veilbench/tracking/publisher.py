@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import IO, TYPE_CHECKING, Self
+from typing import IO, Self
 
 from veilbench.core.messages import log
 from veilbench.store.folder import Folder
@@ -15,9 +15,6 @@ from veilbench.tracking.environment import mlflow_environment
 from veilbench.tracking.local import LocalStore
 from veilbench.tracking.uri import checked, redacted, scrubbed, sqlite_path
 from veilbench.tracking.worker import MARK
-
-if TYPE_CHECKING:
-    from veilbench.analysis.report import Report
 
 PATIENCE = 60.0
 """Seconds that `finish` waits for a sign of progress."""
@@ -49,8 +46,8 @@ class Publisher:
         """Say that `campaign.json` or a running trial has changed. It never blocks."""
         self._send(b"c")
 
-    def finish(self, report: "Report | None" = None) -> None:
-        """Wait until the store holds every trial and report in the folder, `report` among them; or else warn.
+    def finish(self) -> None:
+        """Wait until the store holds every trial and report in the folder, or else warn.
 
         A report in another view gets a run of its own. Trials and cells always show the campaign's own view.
         """

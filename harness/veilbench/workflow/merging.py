@@ -62,7 +62,7 @@ def combine(paths: Sequence[str | Path], out: str | Path, tracking_uri: str | No
         publisher.notify()
         log.info("Merged %d trials from %d folder(s)", len(merger.manifest.record_keys()), len(runs))
         report = write_report(folder, merger.manifest)
-        publisher.finish(report)
+        publisher.finish()
     return Finished(folder, merger.manifest, report)
 
 

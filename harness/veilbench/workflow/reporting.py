@@ -20,7 +20,7 @@ def rebuild(out: str | Path, view: View, tracking_uri: str | None) -> Finished:
     with folder.held(), publisher:
         manifest = folder.manifest()
         written = write_report(folder, manifest, view)
-        publisher.finish(written)
+        publisher.finish()
     return Finished(folder, manifest, written)
 
 

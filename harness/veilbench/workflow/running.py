@@ -25,7 +25,7 @@ from veilbench.workflow.retraining import reasons_to_retrain
 
 
 @dataclass(frozen=True)
-class Progress:
+class Tally:
     """How many of a campaign's trials are done, for the progress bar."""
 
     done: int
@@ -46,14 +46,14 @@ class Finished:
         log.warning("Some repeats are missing: see `status` in %s", self.folder.path / "results.csv")
 
 
-def progress(agenda: Agenda) -> Progress:
+def progress(agenda: Agenda) -> Tally:
     left = [(agenda.to_do(state), state.cell) for state in agenda.states]
     thetas_left, _, thetas = agenda.thetas_to_do()
     total = thetas + sum(state.cell.search.trials(state.most) for state in agenda.states)
-    return Progress(total - thetas_left - sum(n for n, _ in left), total, sum(n * cost(cell) for n, cell in left))
+    return Tally(total - thetas_left - sum(n for n, _ in left), total, sum(n * cost(cell) for n, cell in left))
 
 
-def _train(agenda: Agenda, request: Request, keeper: Keeper, watch: Callable[[Progress], None]) -> None:
+def _train(agenda: Agenda, request: Request, keeper: Keeper, watch: Callable[[Tally], None]) -> None:
     if agenda.campaign.resources.pack_size > 1 and not any(cell.model.packs for cell in agenda.campaign.cells):
         log.warning("resources.pack does nothing here: of the built-in models, only `linear` trains in packs")
     with Interrupts() as interrupts, connected(request.address, agenda.campaign.resources.cpus):
@@ -81,7 +81,7 @@ def _train(agenda: Agenda, request: Request, keeper: Keeper, watch: Callable[[Pr
             raise
 
 
-def execute(request: Request, watch: Callable[[Progress], None] = lambda progress: None) -> Finished:
+def execute(request: Request, watch: Callable[[Tally], None] = lambda progress: None) -> Finished:
     """Train what is missing and write the report. `watch` is called with the progress, a few times a second."""
     with request.open(download=True) as campaign:
         for summary in campaign.data_summaries():
@@ -109,7 +109,7 @@ def execute(request: Request, watch: Callable[[Progress], None] = lambda progres
             drop_losers(folder, manifest)
             write_cards(folder, campaign, manifest)
             report = write_report(folder, manifest)
-            publisher.finish(report)
+            publisher.finish()
     return Finished(folder, manifest, report)
 
 

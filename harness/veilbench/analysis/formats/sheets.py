@@ -8,7 +8,7 @@ from typing import Any
 from veilbench.analysis.prose.notes import ORACLE
 from veilbench.analysis.results.rows import Row
 from veilbench.analysis.tables.table import Table
-from veilbench.core.cells import guard
+from veilbench.core.csv_text import guard
 
 
 def _cell(value: Any) -> Any:

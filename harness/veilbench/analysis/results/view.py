@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from veilbench.core.errors import CampaignError, suggest
 from veilbench.store.manifest import Manifest
-from veilbench.store.rules import Correction, Rule, Statistics, Test
+from veilbench.store.rules import Adjustment, Rule, Statistics, Test
 
 
 @dataclass(frozen=True)
@@ -14,11 +14,11 @@ class View:
 
     select: Rule | None = None
     test: Test | None = None
-    correction: Correction | None = None
+    correction: Adjustment | None = None
     alpha: float | None = None
 
     def __post_init__(self) -> None:
-        for key, kind in (("select", Rule), ("test", Test), ("correction", Correction)):
+        for key, kind in (("select", Rule), ("test", Test), ("correction", Adjustment)):
             if (value := getattr(self, key)) not in (None, *get_args(kind)):
                 raise CampaignError(f"--{key} cannot be {value!r}. {suggest(value, get_args(kind))}")
         if self.alpha is not None and not (isinstance(self.alpha, float | int) and 0 < self.alpha < 1):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilbench.core.cells import unguard
+from veilbench.core.csv_text import unguard
 from veilbench.core.errors import CampaignError, suggest
 from veilbench.data.spelling import Index, fold, heading, quoted, some
 
