@@ -30,7 +30,7 @@ class Paper(BaseModel):
     keys: dict[str, Any] = {}
     method_keys: dict[str, dict[str, Any]] = {}
     """Task keys that hold for one method alone."""
-    options: dict[str, Any]
+    options: dict[str, Any] = {}
     method_options: dict[str, dict[str, Any]]
     repeats: int | None = None
     validation: float | None = None
