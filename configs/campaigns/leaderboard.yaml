@@ -16,10 +16,12 @@ methods:
   - likelihood-views
   - clf
   - {name: clf, label: clf-unbiased, unbiased: true}
-  # As printed, these two train exactly as `clf` does until a risk turns negative, which is rare.
+  - clmo
   - {name: clmo, label: clmo-unbiased, unbiased: true}
+  - clav
   - {name: clav, label: clav-unbiased, unbiased: true}
   - clce
+  - {name: clce, label: clce-unbiased, unbiased: true}
   - ucllac
   - mpu
   - area

@@ -16,6 +16,7 @@ from veilbench.analysis.figures.differences import differences
 from veilbench.analysis.formats.page import page
 from veilbench.analysis.prose.answer import _runner_up, verdicts
 from veilbench.analysis.prose.glossary import about_methods, about_task, glossary
+from veilbench.analysis.prose.notes import cell_notes
 from veilbench.analysis.results.findings import gather
 from veilbench.analysis.results.view import View
 from veilbench.analysis.statistics.contest import Contest
@@ -143,6 +144,16 @@ def test_a_real_campaign_describes_its_task_methods_and_overrides(tmp_path):
     text = text_of(findings)
     assert "My <b>idea</b>." in text and "“shown” is how many labels" in text
     assert "Trained with a constant learning rate, in place of the usual cosine schedule." in text
+
+
+def test_a_gate_is_footnoted_where_it_is_used_and_only_there(tmp_path):
+    closed = {"dataset": "digits", "setting": "complementary"}
+    tasks, methods = [closed | {"known": [1, 2, 3], "augmented": [5]}, closed], [{"name": "scl-nl", "gate": "auto"}]
+    campaign = small(tasks=tasks, methods=methods, repeats=1, search={"lr": [0.03]})
+    findings = gather(Folder(tmp_path), drive(campaign, tmp_path)[0], View())
+    notes = [cell_notes(findings, task, *findings.every_cell([task])) for task in findings.manifest.tasks]
+    assert ["which its authors did not have" in " ".join(said) for said in notes] == [True, False]
+    assert "cannot predict" not in about_methods(findings)["scl-nl"]
 
 
 def test_the_runner_up_is_no_method_that_a_third_ruled_out_early_in_a_race():

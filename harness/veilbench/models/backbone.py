@@ -26,7 +26,7 @@ def _timm() -> Any:
     try:
         import timm
     except ImportError as error:
-        raise CampaignError("the pretrained model needs timm: pip install 'veilbench[pretrained]'") from error
+        raise CampaignError("the pretrained model needs timm: pip install timm") from error
     return timm
 
 

@@ -31,7 +31,7 @@ def _pixel_range(data: Dataset) -> int:
 
 @register("pretrained")
 class Pretrained(Model):
-    """A timm network from the Hugging Face Hub or a folder. Needs `veilbench[pretrained]`.
+    """A timm network from the Hugging Face Hub or a folder. Needs the extra `pretrained`.
 
     Frozen, its features are computed once and only the last layer trains.
     """

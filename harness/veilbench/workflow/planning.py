@@ -106,7 +106,7 @@ def _at_once(campaign: Campaign, agenda: Agenda, address: str | None) -> tuple[i
 def plan(campaign: str | Path | Mapping[str, Any], out: str | Path | None = None, **options: Any) -> Plan:
     """Check a campaign, and return a `Plan` of the trials that are done and those that `run` would train.
 
-    The arguments are those of `run`. Nothing is trained, downloaded or written, and Ray is not started.
+    The arguments are those of `run`. Nothing is trained or downloaded, `out` is left alone, and Ray is not started.
     """
     request = Request(campaign, out, **options)
     with request.open(download=False) as resolved:

@@ -128,7 +128,8 @@ def _about_method(cell: CellEntry, namesakes: Sequence[CellEntry]) -> str:
 
 def about_methods(findings: Findings) -> dict[str, str]:
     """A description of each method by its label, in the tables' order."""
-    cells = {cell.method: cell for cell in findings.manifest.cells}
+    # With `gate: auto`, only some of a method's cells predict a hidden class. One of those describes it.
+    cells = {cell.method: cell for cell in sorted(findings.manifest.cells, key=lambda cell: cell.predicts_hidden)}
     return {
         label: _about_method(cells[label], [cell for cell in cells.values() if cell.name == cells[label].name])
         for label in findings.methods(findings.manifest.tasks)

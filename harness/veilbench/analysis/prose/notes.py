@@ -115,6 +115,12 @@ def _ignored(task: TaskEntry, cell: CellEntry) -> list[str]:
     return [_IGNORED[what] for what in sorted(told_of(task)) if forms.isdisjoint(glossary().allowing_for[what])]
 
 
+def _gated(task: TaskEntry, cell: CellEntry) -> list[str]:
+    """The footnote for a published method that needed our gate to predict this task's augmented class."""
+    has_gate = cell.options.get("gate") and task.setting == "complementary" and task.hidden
+    return [glossary().options["gate=true"]] if has_gate and f"method {cell.name}" in cell.revisions else []
+
+
 def outdated_note(revision: Revision) -> str:
     return f"Out of date: trained before the {revision.subject} was corrected."
 
@@ -151,7 +157,8 @@ def doubts(findings: Findings, cell: CellResult) -> list[str]:
 
 def cell_notes(findings: Findings, task: TaskEntry, cell: CellResult) -> list[str]:
     entry = cell.entry
-    notes = task_notes(task) + _ignored(task, entry) + [UPPER_BOUND] * entry.ceiling + own_budget(findings, entry)
+    notes = task_notes(task) + _ignored(task, entry) + _gated(task, entry)
+    notes += [UPPER_BOUND] * entry.ceiling + own_budget(findings, entry)
     if findings.rule == "likelihood" and any("validation_nll" not in record.curves for _, record in cell.finished):
         notes.append(FALLBACK)
     if twins := findings.twins.get((entry.task, entry.method)):
