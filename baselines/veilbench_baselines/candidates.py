@@ -32,7 +32,8 @@ class CandidateSets(ClosedSet):
 
     def refusal(self, context: Context) -> str | None:
         needless = self._has_gate(context) and context.shown
-        return "it learns a concealed class with no `gate`" if needless else super().refusal(context)
+        refused = "it learns a concealed class with no `gate`; `gate: auto` adds one only for an augmented class"
+        return refused if needless else super().refusal(context)
 
 
 def classes(context: Context) -> int:

@@ -156,6 +156,17 @@ def test_a_gate_is_footnoted_where_it_is_used_and_only_there(tmp_path):
     assert "cannot predict" not in about_methods(findings)["scl-nl"]
 
 
+def test_a_method_that_cannot_predict_one_tasks_hidden_class_is_footnoted_on_that_task(tmp_path):
+    concealed = {"dataset": "digits", "setting": "concealed", "concealed": 0, "shown": 5}
+    augmented = {"dataset": "digits", "setting": "complementary", "known": [1, 2, 3], "augmented": [5]}
+    campaign = small(tasks=[concealed, augmented], methods=["pocr"], repeats=1, search={"lr": [0.03]})
+    findings = gather(Folder(tmp_path), drive(campaign, tmp_path)[0], View())
+    notes = [cell_notes(findings, task, *findings.every_cell([task])) for task in findings.manifest.tasks]
+    assert ["The option “gate” lets it." in " ".join(said) for said in notes] == [False, True]
+    assert "pocr cannot predict the hidden class where marked n/a." in text_of(findings)
+    assert "cannot predict" not in about_methods(findings)["pocr"]
+
+
 def test_the_runner_up_is_no_method_that_a_third_ruled_out_early_in_a_race():
     scores = {
         "top": [0.8, 0.9, 0.85, 0.9, 0.9, 0.9],

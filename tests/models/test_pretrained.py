@@ -121,7 +121,7 @@ def test_what_cannot_serve(tmp_path, monkeypatch):
     with pytest.raises(CampaignError, match="Pickled weights"):
         prepare()
     monkeypatch.setitem(sys.modules, "timm", None)
-    with pytest.raises(CampaignError, match=r"veilbench\[pretrained\]"):
+    with pytest.raises(CampaignError, match="needs timm"):
         prepare()
 
 

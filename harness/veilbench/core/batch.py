@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """The mean of `values` over the items in `mask`, or 0 if there are none. Items are the first dimension."""
+    """The mean of `values` over the items (first dimension) in the boolean `mask`, or 0 if there are none."""
     mask = mask.reshape(mask.shape + (1,) * (values.dim() - mask.dim()))
     return torch.where(mask, values, 0).sum(0) / mask.sum(0).clamp(min=1)
 

@@ -111,5 +111,6 @@ def registered(base: type[C]) -> dict[str, type[C]]:
 def lookup(base: type[C], name: object) -> type[C]:
     choices = registered(base)
     if not isinstance(name, str) or name not in choices:
-        raise CampaignError(f"there is no {base.kind} {name!r}. {suggest(name, choices)}")
+        hint = "If it is your own, list its file under `plugins`."
+        raise CampaignError(f"there is no {base.kind} {name!r}. {suggest(name, choices)} {hint}")
     return choices[name]

@@ -25,6 +25,7 @@ _IGNORED = {
     "shares": "Its objective makes no use of what it was told of the thinned classes.",
 }
 FALLBACK = "It gives no class probabilities, so its epoch was chosen by estimated accuracy in place of the likelihood."
+BLIND = "It cannot predict the hidden class, so it gets every item of that class wrong."
 TRIVIAL = "Its accuracy is no better than that of always predicting the commonest class."
 ORACLE = "Oracle selection reads the test labels, so these numbers are too high to report as results."
 
@@ -115,8 +116,10 @@ def _ignored(task: TaskEntry, cell: CellEntry) -> list[str]:
     return [_IGNORED[what] for what in sorted(told_of(task)) if forms.isdisjoint(glossary().allowing_for[what])]
 
 
-def _gated(task: TaskEntry, cell: CellEntry) -> list[str]:
-    """The footnote for a published method that needed our gate to predict this task's augmented class."""
+def _closed_set(task: TaskEntry, cell: CellEntry) -> list[str]:
+    """The footnote for a method that cannot predict the task's hidden class, or can only with our gate."""
+    if task.hidden and not cell.predicts_hidden:
+        return [BLIND + " The option “gate” lets it." * ("gate" in cell.options)]
     has_gate = cell.options.get("gate") and task.setting == "complementary" and task.hidden
     return [glossary().options["gate=true"]] if has_gate and f"method {cell.name}" in cell.revisions else []
 
@@ -157,7 +160,7 @@ def doubts(findings: Findings, cell: CellResult) -> list[str]:
 
 def cell_notes(findings: Findings, task: TaskEntry, cell: CellResult) -> list[str]:
     entry = cell.entry
-    notes = task_notes(task) + _ignored(task, entry) + _gated(task, entry)
+    notes = task_notes(task) + _ignored(task, entry) + _closed_set(task, entry)
     notes += [UPPER_BOUND] * entry.ceiling + own_budget(findings, entry)
     if findings.rule == "likelihood" and any("validation_nll" not in record.curves for _, record in cell.finished):
         notes.append(FALLBACK)

@@ -163,7 +163,8 @@ def score_table(findings: Findings, name: str, metric: str, columns: str | None)
     remarks = keys_explained(findings, tasks, columns) + table_remarks(findings, tasks)
     cells = [cell.entry for cell in findings.every_cell(tasks)]
     if quantity.about_hidden and (blind := [cell.method for cell in cells if not cell.predicts_hidden]):
-        remarks.append(f"{listed(blind)} cannot predict the hidden class.")
+        can_elsewhere = any(cell.predicts_hidden and cell.method in blind for cell in cells)
+        remarks.append(f"{listed(blind)} cannot predict the hidden class{' where marked n/a' * can_elsewhere}.")
     if left_out := [task.name for task in findings.manifest.tasks if task not in tasks]:
         remarks.append(f"This table does not apply to {listed(left_out, 4)}.")
     if any(_out_of_order(findings.contests[task.name, metric]) for task in tasks):
