@@ -62,6 +62,7 @@ def boot(namespace, folder, name):
     disk = folder / name
     bare_environment(disk / "veilbench-env")
     switches = namespace.environment | {"PIP_NO_INDEX": "1", "PIP_NO_COMPILE": "0", "TMPDIR": "/run"}
+    switches["TMUX_TMPDIR"] = "/run"
     exports = [f"export {key}='{value}'\n" for key, value in switches.items() if key not in ("PATH", "HOME")]
     (disk / ".bashrc").write_text("".join(exports))
     (disk / "passwd").write_text(PASSWD)
@@ -90,7 +91,7 @@ def fill_in(path, key):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    with private(folder, "sshd", "ssh", "ssh-keygen", "rsync") as namespace:
+    with private(folder, "sshd", "ssh", "ssh-keygen", "rsync", "tmux") as namespace:
         namespace.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "key"])
         site = Site(namespace, namespace.home / "my study", *(boot(namespace, folder, name) for name in ADDRESSES))
         namespace.run(["veilbench", "init", "quickstart", site.study])
@@ -138,10 +139,25 @@ def test_ray_job_submit_keeps_its_results_and_the_next_job_extends_them(site):
     assert "Every trial is done" in site.submit(*campaign)
 
 
+def test_a_run_in_tmux_goes_on_after_ray_submit_has_ended(site):
+    site.ray("submit", "--tmux", "cluster.yaml", "submit.py", "--", "campaign.yaml", "--set", "name=detached")
+    out = site.head / "runs/detached"
+    assert not (out / "results.csv").exists()
+    until(lambda: (out / "results.csv").exists())
+    assert statuses(out) == ["ok", "ok"]
+
+
+def test_ray_exec_checks_every_node(site):
+    printed = site.ray("exec", "cluster.yaml", "veilbench doctor --address auto")
+    assert ADDRESSES["worker"] in printed
+
+
 def test_ray_submit_reports_a_value_that_lost_its_quotes(site):
     assert "needs two pairs" in site.submit("campaign.yaml", "--set", "search.lr=[0.01, 0.1]", expect=1)
 
 
-def test_the_cluster_wants_its_token(site):
-    script = "import urllib.request as r; r.urlopen('http://127.0.0.1:8265/api/jobs/')"
-    assert "401" in site.namespace.run(["python", "-c", script], expect=1).stdout
+def test_ray_dashboard_forwards_to_a_cluster_that_wants_its_token(site):
+    forward = ["ray", "dashboard", "cluster.yaml", "--port", "8266"]  # the head has this namespace's 8265
+    tunnel = site.namespace.start(forward, cwd=site.study, env={"TMPDIR": "/run"})
+    script = "import urllib.request as r; r.urlopen('http://127.0.0.1:8266/api/jobs/')"
+    until(lambda: "401" in site.namespace.run(["python", "-c", script], expect=1).stdout, tunnel)
