@@ -1,27 +1,23 @@
-"""One function for each table of accuracy in the manual."""
+"""One function for each table of accuracy in the manual, but for the leaderboard's."""
 
-import pandas as pd
 
 from sources import (
     DATASETS,
+    PAPERS_ESTIMATOR,
     markdown,
     mean,
     measured,
+    method,
     percents,
     printed,
     published,
+    ranking,
     score,
     signed,
     tasks,
     title,
     where,
 )
-
-_PAPERS_ESTIMATOR = {"concealed": "clf", "complementary": "ucllac"}
-
-
-def _method(name: str) -> str:
-    return f"`{name}`" + (" (true labels)" if name == "supervised" else "")
 
 
 def _headline_rows() -> list[list[str]]:
@@ -35,7 +31,7 @@ def _headline_rows() -> list[list[str]]:
         if theirs.empty:
             lines.append([*line, "not run", "not run", with_recipe, "", ""])
             continue
-        paper = where(theirs, method=_PAPERS_ESTIMATOR[ours["setting"].iloc[0]])
+        paper = where(theirs, method=PAPERS_ESTIMATOR[ours["setting"].iloc[0]])
         plain = where(theirs, method="likelihood")
         gains = [signed(mean(plain) - mean(paper), 1), signed(mean(ours) - mean(plain), 1)]
         lines.append([*line, score(paper), score(plain), with_recipe, *gains])
@@ -53,31 +49,15 @@ def against_the_papers() -> str:
     return markdown(["task", "published best", *trained, *gains], _headline_rows())
 
 
-def _ranking(rows: pd.DataFrame) -> str:
-    """Methods by datasets, the highest mean first and `supervised` last."""
-    datasets = list(rows["dataset"].unique())
-    cells = {name: [where(rows, method=name, dataset=one) for one in datasets] for name in rows["method"].unique()}
-    order = sorted(cells, key=lambda name: (name == "supervised", -round(sum(map(mean, cells[name])), 6), name))
-    lines = [[_method(name), *map(score, cells[name])] for name in order]
-    return markdown(["method", *(DATASETS[one] for one in datasets)], lines)
-
-
-def leaderboard_concealed() -> str:
-    return _ranking(where(measured("leaderboard"), setting="concealed"))
-
-
-def leaderboard_complementary() -> str:
-    return _ranking(where(measured("leaderboard"), setting="complementary"))
-
-
 def two_views() -> str:
-    return _ranking(measured("views"))
+    rows = measured("views")
+    return ranking({DATASETS[name]: where(rows, dataset=name) for name in rows["dataset"].unique()})
 
 
 def flowers() -> str:
     rows = measured("flowers")
     lines = [
-        [_method(name), *(score(where(rows, method=name, **task)) for task in tasks(rows))]
+        [method(name), *(score(where(rows, method=name, **task)) for task in tasks(rows))]
         for name in rows["method"].unique()
     ]
     return markdown(["method", *(f"L = {task['shown']}" for task in tasks(rows))], lines)
@@ -136,7 +116,7 @@ def estimated_theta() -> str:
 
 def baselines() -> str:
     rows, lines = measured("concealed-table3", "cllac-baselines"), []
-    rows = rows[~rows["method"].isin(["likelihood", *_PAPERS_ESTIMATOR.values()])]
+    rows = rows[~rows["method"].isin(["likelihood", *PAPERS_ESTIMATOR.values()])]
     for task in tasks(rows):
         for place, name in enumerate(where(rows, **task)["method"].unique()):
             _, theirs = printed(where(published(), method=name, **task))

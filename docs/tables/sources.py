@@ -1,11 +1,13 @@
 """The committed result files and the papers' figures, and how their numbers are written."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
 ROOT = Path(__file__).parents[2]
 DATASETS = {"mnist": "MNIST", "fashion-mnist": "Fashion-MNIST", "kmnist": "Kuzushiji-MNIST", "cifar10": "CIFAR-10"}
+PAPERS_ESTIMATOR = {"concealed": "clf", "complementary": "ucllac"}
 _TASK = ["dataset", "concealed", "shown", "known", "augmented"]
 
 
@@ -41,6 +43,10 @@ def title(task: dict[str, str]) -> str:
     return f"{DATASETS[task['dataset']]}, known {task['known']}, augmented {task['augmented']}"
 
 
+def method(name: str) -> str:
+    return f"`{name}`" + (" (true labels)" if name == "supervised" else "")
+
+
 def percents(rows: pd.DataFrame, metric: str = "accuracy") -> pd.Series:
     if rows.empty or rows["repeat"].duplicated().any() or (rows["status"] != "ok").any():
         raise ValueError(f"A table's cell needs the finished repeats of one method on one task, not:\n{rows}")
@@ -71,3 +77,13 @@ def markdown(header: list[str], rows: list[list[str]], words: int = 1) -> str:
     """A table whose first `words` columns are aligned left, and the rest right."""
     rule = ["---"] * words + ["---:"] * (len(header) - words)
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+
+
+def ranking(columns: dict[str, pd.DataFrame], written: Callable[[pd.DataFrame], str] = score) -> str:
+    """Methods by these columns: those with the most scores first, then the highest means, and `supervised` last."""
+    names = pd.concat(columns.values())["method"].unique()
+    cells = {name: [where(rows, method=name) for rows in columns.values()] for name in names}
+    means = {name: [mean(cell) for cell in cells[name] if len(cell)] for name in names}
+    order = sorted(names, key=lambda name: (name == "supervised", -len(means[name]), -round(sum(means[name]), 6), name))
+    lines = [[method(name), *(written(cell) if len(cell) else "" for cell in cells[name])] for name in order]
+    return markdown(["method", *columns], lines)

@@ -1,6 +1,7 @@
 """Write the manual's tables from the result files: `make tables`.
 
-A line `<!-- table: NAME -->` in a page is followed by the table that the function NAME in `layouts.py` returns.
+A line `<!-- table: NAME -->` in a page is followed by the table that the function NAME returns, in `layouts.py`
+or `leaderboard.py`.
 """
 
 import argparse
@@ -8,8 +9,10 @@ import re
 import sys
 
 import layouts
+import leaderboard
 from sources import ROOT
 
+_TABLES = vars(layouts) | vars(leaderboard)
 _MARKED = re.compile(r"^(<!-- table: (\w+) -->\n)(?:\|.*\n)*", re.MULTILINE)
 
 
@@ -20,7 +23,7 @@ def main() -> None:
     stale = []
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
         old = page.read_text(encoding="utf-8")
-        new = _MARKED.sub(lambda marked: marked[1] + getattr(layouts, marked[2])(), old)
+        new = _MARKED.sub(lambda marked: marked[1] + _TABLES[marked[2]](), old)
         if new != old and check:
             stale.append(page.name)
         elif new != old:
