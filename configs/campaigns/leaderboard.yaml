@@ -67,7 +67,8 @@ profiles:
   cpu-adadelta:
     name: leaderboard-adadelta
     tasks: *five
-    methods: [clf, ucllac, likelihood]
+    # The papers' estimators, and each method that is the best on some task of `cpu`.
+    methods: [clf, ucllac, likelihood, likelihood-views, nrpr, {name: cpe, gate: auto}]
     model: *small
     train: {optimizer: adadelta, epochs: 8, precision: fp32, schedule: {halve_every: 3}, weight_decay: 0, augment: none}
     search: {lr: [0.1, 0.3, 1, 3]}

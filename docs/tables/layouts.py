@@ -1,6 +1,5 @@
 """One function for each table of accuracy in the manual, but for the leaderboard's."""
 
-
 from sources import (
     DATASETS,
     PAPERS_ESTIMATOR,

@@ -11,6 +11,13 @@ _TASKS = {
     "noise": "fashion-mnist_complementary_known-1+2+3_augmented-0_noise-0.2",
     "ten classes": "kmnist_complementary",
 }
+_IN_WORDS = {
+    "concealed": "concealed labels",
+    "denial": "concealed labels, some of them untruthful",
+    "augmented": "complementary labels, with an augmented class",
+    "noise": "the same, with noisy labels",
+    "ten classes": "complementary labels for ten known classes",
+}
 
 
 def _by_task(name: str) -> dict[str, pd.DataFrame]:
@@ -47,7 +54,12 @@ def winners() -> str:
         best, others = _best(rows), _verdicts(rows).drop(_best(rows))
         out = f"{(others['bold'] != 'true').sum()} of {len(others)}"
         lines.append(
-            [task, method(best), *(f"{mean(where(rows, method=one)):.1f}" for one in (best, "supervised")), out]
+            [
+                _IN_WORDS[task],
+                method(best),
+                *(f"{mean(where(rows, method=one)):.1f}" for one in (best, "supervised")),
+                out,
+            ]
         )
     return markdown(["task", "best method", "accuracy (%)", "with true labels", "rivals ruled out"], lines, words=2)
 

@@ -1,5 +1,6 @@
 """The rule `best`: against scipy, on the leaderboard's real scores, and on simulated methods."""
 
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -65,18 +66,20 @@ def test_a_method_that_lost_a_repeat_rules_nobody_out():
     assert found.best == "whole" and found.bold("whole")
 
 
-def test_on_the_leaderboard_it_rules_out_three_times_as_many_as_holm():
+def test_on_the_leaderboard_it_agrees_with_scipy_and_rules_out_more_than_holm():
     table = pd.read_csv(Path(__file__).parents[2] / "docs" / "results" / "leaderboard.csv")
-    tasks = [
-        {name: cell.sort_values("repeat").accuracy.tolist() for name, cell in task.groupby("method")}
-        for _, task in table[table.method != "supervised"].groupby("task")
-    ]
-
-    def ruled_out(statistics):
-        return sum(sum(map(contest(scores, statistics).ruled_out, scores)) for scores in tasks)
-
-    assert sum(len(scores) - 1 for scores in tasks) == 60
-    assert ruled_out(Statistics()) <= 11 and ruled_out(BEST) >= 33
+    for_best = for_holm = 0
+    for _, task in table[(table.method != "supervised") & (table.repeat < 5)].groupby("task"):
+        scores = {name: cell.sort_values("repeat").accuracy.tolist() for name, cell in task.groupby("method")}
+        beaten = {
+            name
+            for name, rival in permutations(scores, 2)
+            if stats.ttest_rel(scores[rival], scores[name], alternative="greater").pvalue < 0.05 / (len(scores) - 1)
+        }
+        assert set(filter(contest(scores).ruled_out, scores)) == beaten
+        for_best += len(beaten)
+        for_holm += sum(map(contest(scores, Statistics()).ruled_out, scores))
+    assert for_best > for_holm > 0
 
 
 def survives(scores, looks):
