@@ -3,11 +3,11 @@
 from sources import (
     DATASETS,
     PAPERS_ESTIMATOR,
+    fractions,
     markdown,
     mean,
     measured,
     method,
-    percents,
     printed,
     published,
     ranking,
@@ -107,7 +107,7 @@ def estimated_theta() -> str:
     rows, lines = measured("theta"), []
     for task in tasks(rows):
         given, estimated = (where(rows, theta_source=source, **task) for source in ("known", "bbe"))
-        thetas = percents(estimated, "theta") / 100
+        thetas = fractions(estimated, "theta")
         shares = [f"{mean(given, 'theta') / 100:.3f}", f"{thetas.min():.3f} to {thetas.max():.3f}"]
         lines.append([DATASETS[task["dataset"]], *shares, score(estimated), signed(mean(estimated) - mean(given))])
     return markdown(["dataset", "true θ", "BBE's θ", "accuracy with it", "change from the true θ"], lines)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from statistics import fmean
 
 import pandas as pd
 
@@ -47,20 +48,20 @@ def method(name: str) -> str:
     return f"`{name}`" + (" (true labels)" if name == "supervised" else "")
 
 
-def percents(rows: pd.DataFrame, metric: str = "accuracy") -> pd.Series:
+def fractions(rows: pd.DataFrame, metric: str = "accuracy") -> pd.Series:
     if rows.empty or rows["repeat"].duplicated().any() or (rows["status"] != "ok").any():
         raise ValueError(f"A table's cell needs the finished repeats of one method on one task, not:\n{rows}")
-    return rows[metric].astype(float) * 100
+    return rows[metric].astype(float)
 
 
 def mean(rows: pd.DataFrame, metric: str = "accuracy") -> float:
-    return percents(rows, metric).mean()
+    """In percent, and computed as in a campaign's own tables, so that both round a tie the same way."""
+    return 100 * fmean(fractions(rows, metric))
 
 
 def score(rows: pd.DataFrame, metric: str = "accuracy") -> str:
     """Mean ± sample SD, or the value alone of a single repeat."""
-    values = percents(rows, metric)
-    return f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
+    return f"{mean(rows, metric):.2f}" + (f" ± {100 * fractions(rows, metric).std():.2f}" if len(rows) > 1 else "")
 
 
 def printed(rows: pd.DataFrame) -> tuple[float, str]:
