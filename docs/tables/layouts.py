@@ -48,6 +48,11 @@ def against_the_papers() -> str:
     return markdown(["task", "published best", *trained, *gains], _headline_rows())
 
 
+def under_the_recipe() -> str:
+    rows = measured("headline-estimators")
+    return ranking({title(task): where(rows, **task) for task in tasks(rows)})
+
+
 def two_views() -> str:
     rows = measured("views")
     return ranking({DATASETS[name]: where(rows, dataset=name) for name in rows["dataset"].unique()})
