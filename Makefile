@@ -11,8 +11,7 @@ test: .venv/installed-dev
 
 # Real clusters, servers, a browser and TeX. Each test skips, with the reason, where its programs are missing.
 test-system: .venv/installed-dev
-	$(BIN)/pytest -q -m "system and not alone" -n 2 --dist loadfile
-	$(BIN)/pytest -q -m alone tests/workflow
+	$(BIN)/pytest -q -m system
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

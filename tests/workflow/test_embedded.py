@@ -157,7 +157,6 @@ class Greedy(Method):
 
 
 @pytest.mark.system
-@pytest.mark.alone
 def test_a_trial_that_ray_kills_for_its_memory_spoils_only_itself(tmp_path, monkeypatch):
     memory = psutil.virtual_memory()
     if memory.available < 8e9:
