@@ -1,5 +1,7 @@
 """Whether a failure is the trial's or the node's."""
 
+import pytest
+
 from veilbench.scheduling.health import Failure, Health
 from veilbench.store.record import Record
 
@@ -39,6 +41,16 @@ def test_an_error_is_final_once_no_other_node_is_left_but_a_death_is_tried_three
     assert health.verdict([error], ["only"], []) is error
     assert health.verdict([error], ["only", "other"], []) is None
     assert [health.verdict([lost] * n, ["only"], []) for n in (2, 3)] == [None, lost]
+
+
+@pytest.mark.parametrize("kind", ["fatal", "lost", "start"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_trial_returns_to_a_node_that_only_lost_its_worker_when_the_other_raised(kind, order):
+    health, nodes = Health(), ["sound", "broken"]
+    failures = [failure("sound", kind=kind), failure("broken")][::order]
+    assert health.verdict(failures, nodes, []) is None
+    assert health.choices(failures, nodes) == {"sound"}
+    assert health.verdict([*failures, last := failure("sound")], nodes, []) is last
 
 
 def test_failures_on_a_node_that_is_set_aside_are_not_charged_and_a_sound_nodes_error_is_recorded():

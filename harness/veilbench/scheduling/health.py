@@ -63,11 +63,15 @@ class Health:
         return {other: streak.reason for other, streak in suspects.items() if streak.strikes() >= STRIKES}
 
     def choices(self, failures: Sequence[Failure], usable: Collection[str]) -> frozenset[str] | None:
-        """The nodes on which a failed trial may run next: the soundest that it has not tried. None means any."""
+        """The nodes on which a failed trial may run next. None means any.
+
+        They are the soundest that it has not tried or, failing those, the ones where it raised no ordinary error.
+        """
         if not failures:
             return None
         untried = frozenset(usable) - {failure.node for failure in failures}
-        return untried.difference(self._streaks) or untried & self.proven or untried or None
+        no_error = frozenset(usable) - {failure.node for failure in failures if failure.kind == "error"}
+        return untried.difference(self._streaks) or untried & self.proven or untried or no_error or None
 
     def verdict(self, failures: Sequence[Failure], usable: Collection[str], aside: Collection[str]) -> Failure | None:
         """The failure to record, or None if the trial is to run again."""
