@@ -50,9 +50,8 @@ def test_it_fails_where_the_numbers_differ(tmp_path):
     ], ran.stdout
 
 
-@pytest.mark.system
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
-def test_it_does_not_fall_back_to_a_cpu(tmp_path):
+def test_it_imports_little_beside_torch_and_does_not_fall_back_to_a_cpu(tmp_path):
     ran = bench_gpu(tmp_path, "")
     assert ran.returncode and not ran.stdout and "--device cpu" in ran.stderr
 

@@ -5,8 +5,6 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-import yaml
-
 GAPS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?", ".", "-", "--", "–", "—")
 """How programs and people write a missing value, in lower case. `None` is a word, except among numbers."""
 
@@ -41,14 +39,6 @@ def some(texts: Iterable[str], most: int = 5) -> str:
     """The first few texts, quoted for a message, and how many more there are."""
     texts = list(texts)
     return ", ".join(map(quoted, texts[:most])) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
-
-
-def as_yaml(name: str) -> str:
-    """A name as it must be written in a campaign file, for a message whose advice the user may paste."""
-    # PyYAML would leave 1e3 and tRue bare, but a campaign file reads them as a number and a truth value.
-    bare = name[:1].isalpha() and name.isprintable() and name.lower() not in ("true", "false", "null")
-    style = None if bare else '"'
-    return yaml.safe_dump([name], default_style=style, default_flow_style=True, allow_unicode=True, width=1 << 30)[1:-2]
 
 
 class Index:

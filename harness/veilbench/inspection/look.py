@@ -8,7 +8,8 @@ import numpy as np
 
 from veilbench.core.messages import log
 from veilbench.data.dataset import Answers, Dataset, Exclusions, Source, Split
-from veilbench.data.spelling import as_yaml, fold, quoted, some
+from veilbench.data.spelling import fold, quoted, some
+from veilbench.data.yaml_names import as_yaml
 from veilbench.inspection import leaks, scales
 from veilbench.inspection.copies import by_chance, count_copies
 from veilbench.settings.setting import Classes

@@ -6,7 +6,7 @@ from veilbench.analysis.prose.training import failed_to_learn, is_trivial
 from veilbench.analysis.results.findings import Findings
 from veilbench.analysis.words import counted, listed
 from veilbench.core.revisions import Revision
-from veilbench.data.spelling import as_yaml
+from veilbench.data.yaml_names import as_yaml
 
 
 def _outdated(findings: Findings) -> list[str]:

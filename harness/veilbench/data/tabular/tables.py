@@ -15,7 +15,8 @@ from veilbench.data.dataset import Dataset, Places, Split
 from veilbench.data.duplicates import DROPPED, firsts, item_hashes
 from veilbench.data.labelled import Labels
 from veilbench.data.paths import locate
-from veilbench.data.spelling import Index, as_yaml, quoted, some
+from veilbench.data.spelling import Index, quoted, some
+from veilbench.data.yaml_names import as_yaml
 
 if TYPE_CHECKING:
     from veilbench.data.tabular.features import Features
