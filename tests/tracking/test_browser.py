@@ -115,7 +115,9 @@ def test_the_link_opens_on_a_ranking_that_one_press_keeps_through_back_and_reloa
 
 def test_charts_show_the_cells_mean_curves_and_their_legends_name_those_cells(page):
     def expect_curves(names):
-        plot = page.locator(".js-plotly-plot").first
+        # Found by its title, since the charts are drawn in no fixed order.
+        title = page.get_by_role("heading", name="epoch/accuracy", exact=True)
+        plot = page.get_by_test_id("experiment-view-compare-runs-card").filter(has=title).locator(".js-plotly-plot")
         expect(plot.locator("path.js-line")).to_have_count(2 * len(names))  # as logged, and as smoothed
         curves = plot.evaluate("plot => plot.data.map(each => [each.x, each.y[3]])")
         means = dict(zip(RANKING, (0.96, 0.95, 0.83, 2.96 / 3), strict=True))
