@@ -94,7 +94,7 @@ def test_the_limit_holds_for_what_a_file_unpacks_to(tmp_path, monkeypatch):
         ("cp1250", "bříza dub jedle modřín"),
         ("cp1253", "δρυς οξιά πεύκο φτελιά"),
         ("shift_jis", "まつ 杉 松 桜"),
-        ("cp1252", "año más niño señor"),
+        ("cp1252", "Größe Köln Müller Schäfer"),
         *(("cp1252", f"ash birch cedar {name}") for name in ("é", "crème", "ñ", "£5", "Ää")),
     ],
 )
@@ -102,6 +102,15 @@ def test_class_names_are_read_as_written(tmp_path, clean, encoding, names):
     dataset = table(tmp_path, CLEAN.replace(dict(zip(KINDS, names.split(), strict=True))), encoding=encoding)
     data = task(dataset).data
     assert (data.classes, data.digest) == (tuple(names.split()), clean)
+
+
+def test_a_guess_is_named_and_the_key_overrules_it(tmp_path, caplog):
+    """These four words are as likely in Windows-1250, where ñ is ń."""
+    words = ("año", "más", "niño", "señor")
+    dataset = table(tmp_path, CLEAN.replace(dict(zip(KINDS, words, strict=True))), encoding="cp1252")
+    task(dataset)
+    assert "is not Unicode, and is read as Windows-125" in caplog.text and "`encoding`" in caplog.text
+    assert task(dataset | {"encoding": "cp1252"}).data.classes == words
 
 
 NAMES = dict(zip(KINDS, ["берёза", "дуб", "кедр", "ясень"], strict=True))
