@@ -9,9 +9,11 @@ either for each task.
 
 import hashlib
 from dataclasses import dataclass, field
+from unittest.mock import patch
 
 import numpy as np
 
+from veilbench.analysis.report import write_report
 from veilbench.store.folder import Folder
 from veilbench.store.manifest import Candidate, CellEntry, Manifest, RepeatEntry, SearchEntry, TaskEntry
 from veilbench.store.record import Record
@@ -209,3 +211,10 @@ def fabricate(path, tasks=None, methods=None, *, repeats=5, rates=(1e-3, 3e-3, 1
     }
     folder.save_manifest(Manifest(**{**fields, **top}))
     return folder, folder.manifest()
+
+
+def tabulate(path, **options):
+    """Write the folder's tables and page. Drawing its figures would take longer than most tests."""
+    folder = Folder(path)
+    with patch("veilbench.analysis.contents.figures", return_value=[]):
+        return write_report(folder, folder.manifest(), **options)

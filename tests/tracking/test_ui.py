@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
@@ -12,10 +13,12 @@ from urllib.request import ProxyHandler, Request, build_opener
 import psutil
 import pytest
 
-from fabricate import fabricate, method
+from fabricate import fabricate, method, tabulate
 from isolation import isolated
-from tracking.stores import assert_mirrors, free_port, ids, report, runs, until
+from tracking.stores import assert_mirrors, free_port, ids, runs, until
+from veilbench.store.folder import Folder
 from veilbench.tracking.publisher import Publisher
+from veilbench.tracking.server import wait_for_a_starting_run
 
 UI = [sys.executable, "-m", "veilbench", "ui"]
 FIRST = "a on digits: repeat 0"
@@ -54,10 +57,11 @@ def finished_runs(link):
 
 def small(path, last=0.7):
     folder = fabricate(path, methods=[method("a", [0.9, last])], repeats=2, rates=(1e-3,))[0]
-    report(path)
+    tabulate(path)
     return folder
 
 
+@pytest.mark.system
 def test_a_folder_with_no_store_gets_one_that_follows_it(tmp_path):
     small(tmp_path, "pending")
     port = free_port()
@@ -77,6 +81,23 @@ def test_a_taken_port_and_a_wrong_folder_are_clear_errors(tmp_path):
         refused = subprocess.run([*UI, tmp_path, f"--port={taken.getsockname()[1]}"], capture_output=True, text=True)
     assert refused.returncode == 2
     assert "already in use" in " ".join(refused.stderr.split())
+
+
+def test_it_waits_for_a_starting_run_only_if_that_may_write_the_folder(tmp_path):
+    (study := tmp_path / "study").mkdir()
+    starting = [sys.executable, "-c", "import sys; sys.stdin.read()", "veilbench", "run", "--out", "/mnt/named"]
+    with subprocess.Popen(starting, cwd=study, stdin=subprocess.PIPE):
+        paths = [study / "runs" / "mine", tmp_path / "named", tmp_path / "elsewhere"]
+        below, named, other = (threading.Thread(target=wait_for_a_starting_run, args=[Folder(p)]) for p in paths)
+        for thread in (below, named, other):
+            thread.start()
+        other.join(60)
+        below.join(1)
+        assert (below.is_alive(), named.is_alive(), other.is_alive()) == (True, True, False)
+        small(paths[0])
+        below.join(60)
+        assert not below.is_alive()
+    named.join()
 
 
 @pytest.mark.system

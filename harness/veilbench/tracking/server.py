@@ -98,15 +98,22 @@ def _configure() -> None:
         warnings.simplefilter("ignore")
 
 
-def _is_a_run(process: psutil.Process) -> bool:
-    words = [Path(word).name for word in process.info["cmdline"] or []]
-    return ("veilbench", "run") in pairwise(words) and time.time() - process.info["create_time"] < _START_SECONDS
+def _run_is_starting(path: Path) -> bool:
+    """Whether a new `veilbench run` may write there: it works above that folder, or names it."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            words = [Path(word).name for word in process.cmdline()]
+            if ("veilbench", "run") not in pairwise(words) or time.time() - process.create_time() > _START_SECONDS:
+                continue
+            if path.is_relative_to(process.cwd()) or path.name in words:
+                return True
+    return False
 
 
-def _wait_for_a_starting_run(folder: Folder) -> None:
+def wait_for_a_starting_run(folder: Folder) -> None:
     """A run takes some seconds to load its data before it writes campaign.json."""
     said = False
-    while not folder.has_manifest() and any(map(_is_a_run, psutil.process_iter(["cmdline", "create_time"]))):
+    while not folder.has_manifest() and _run_is_starting(folder.path.resolve()):
         if not said:
             log.info("%s holds no campaign yet. A run is starting, so this waits for it", folder.path)
             said = True
@@ -116,7 +123,7 @@ def _wait_for_a_starting_run(folder: Folder) -> None:
 def serve(path: Path, port: int | None, announce: Callable[[str], None]) -> None:
     """Call `announce` with the experiment's link, and serve until Ctrl-C or SIGTERM. It takes over the process."""
     folder = Folder(path)
-    _wait_for_a_starting_run(folder)
+    wait_for_a_starting_run(folder)
     folder.manifest()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), _listen(port) as listener, _store(folder.path.resolve()) as store:
