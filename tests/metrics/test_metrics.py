@@ -10,7 +10,6 @@ from sklearn.dummy import DummyClassifier
 import veilbench
 from campaigns import COMPLEMENTARY, drive, records, resolved, small
 from tracking import stores
-from veilbench.checking.findings import never_ran
 from veilbench.checking.plugin import check_plugin
 from veilbench.data.builtin.digits import Digits
 from veilbench.data.dataset import Places
@@ -161,7 +160,7 @@ def test_check_tries_a_metric(plugin, old, new, level, text):
     plugin.write_text(PLUGIN.replace(old, new))
     findings = next(check_plugin(plugin))[1]
     assert findings[-1].level == level and text in findings[-1].text
-    assert never_ran(findings) == (level == "error")
+    assert any(finding.ran for finding in findings)
 
 
 def test_no_method_is_best_on_a_metric_that_its_rivals_records_predate(tmp_path, plugin):

@@ -37,6 +37,11 @@ def number(value: float, is_share: bool) -> str:
     return percent(value) if is_share else f"{value:.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
+def signed(value: float, is_share: bool) -> str:
+    text = number(value, is_share)
+    return f"+{text}" if float(text) > 0 else text
+
+
 def points(difference: float, is_share: bool) -> str:
     """A difference, in percentage points if it is between shares."""
     return f"{percent(difference)} points" if is_share else number(difference, is_share)

@@ -7,7 +7,7 @@ import torch
 from pydantic import ValidationError
 
 from veilbench.campaign.measures import checked
-from veilbench.checking.findings import FAULTS, Code, Finding, first_problem
+from veilbench.checking.findings import FAULTS, Code, Finding, first_problem, not_checked
 from veilbench.checking.toy import Toy, clusters, toys
 from veilbench.core.batch import Batch
 from veilbench.core.errors import BadKeyError, CampaignError
@@ -93,7 +93,7 @@ def _model_on(shape: tuple[int, ...], cls: type[Model], code: Code, places: Plac
             data = model.prepare(Dataset(split, split, tuple("abc")), places)
             model.build(data.shape, len(data.classes))
         except CampaignError as error:
-            return Finding("warning", f"not checked, since it refuses the toy items: {error}", where)
+            return not_checked(f"it refuses the toy items: {error}", where)
         if diverged := _train_and_keep(model, data):
             return Finding("error", f"in a trial, {diverged}", where)
     except AbsentError:
@@ -142,8 +142,8 @@ def setting_toys(cls: type[Setting], code: Code) -> tuple[list[Toy], list[Findin
         return toys(cls), []
     except (ValidationError, BadKeyError) as error:
         why = first_problem(error) if isinstance(error, ValidationError) else f"{error.key}: {error}"
-        text = f"not checked on {cls.name!r}, whose default keys do not fit five classes named a to e ({why})"
-        return [], [Finding("warning", text, code.definition(cls))]
+        text = f"the default keys of {cls.name!r} do not fit five classes named a to e ({why})"
+        return [], [not_checked(text, code.definition(cls))]
     except FAULTS as error:
         return [], [code.fault(error, cls)]
 

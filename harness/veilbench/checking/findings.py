@@ -25,6 +25,8 @@ class Finding:
     """The plugin's file and line."""
     cases: tuple[str, ...] = ()
     """The toy tasks or options that it was found with."""
+    ran: bool = True
+    """Whether it comes from running the class. A class with no such finding is not said to work."""
 
     def __str__(self) -> str:
         cases = "; ".join(self.cases[:3]) + (f"; and {len(self.cases) - 3} more" if len(self.cases) > 3 else "")
@@ -32,10 +34,8 @@ class Finding:
         return f"{text} [{cases}]" if cases else text
 
 
-def never_ran(findings: Iterable[Finding]) -> bool:
-    """Whether none of the findings of one class comes from running it."""
-    checked = [finding for finding in findings if not finding.text.startswith("not checked")]
-    return not any(finding.level == "ok" or finding.cases for finding in checked)
+def not_checked(why: str, where: str = "", cases: tuple[str, ...] = ()) -> Finding:
+    return Finding("warning", f"not checked, since {why}", where, cases, ran=False)
 
 
 def first_problem(error: ValidationError) -> str:

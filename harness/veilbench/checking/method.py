@@ -7,7 +7,7 @@ from typing import get_args
 from pydantic import ValidationError
 
 from veilbench.checking.components import setting_toys, without_defaults
-from veilbench.checking.findings import FAULTS, Code, Finding, first_problem
+from veilbench.checking.findings import FAULTS, Code, Finding, first_problem, not_checked
 from veilbench.checking.learning import check_learning
 from veilbench.checking.purity import check_purity
 from veilbench.checking.stepping import main_hook
@@ -97,7 +97,7 @@ def _hooks(method: Method, toy: Toy, code: Code) -> Iterator[Finding]:
 
 def _on_toy(method: Method, toy: Toy, code: Code) -> Iterator[Finding]:
     if reason := hooks.refusal(method, toy.problem.context):
-        yield Finding("warning", f"not checked, since it refuses the toy task: {reason}", cases=(toy.title,))
+        yield not_checked(f"it refuses the toy task: {reason}", cases=(toy.title,))
         return
     findings = list(_hooks(method, toy, code))
     if all(finding.level != "error" for finding in findings):
@@ -125,7 +125,7 @@ def check_method(cls: type[Method], code: Code) -> Iterator[Finding]:
     except ValidationError as error:
         yield Finding("error", f"its default options are invalid: {first_problem(error)}", code.definition(cls))
         return
-    yield from check_reachable(method, code)
+    yield from (replace(finding, ran=False) for finding in check_reachable(method, code))
     settings = registered(Setting)
     for name in dict.fromkeys([*cls.settings, *(name for name in settings if fits(cls, settings[name]))]):
         toys, findings = setting_toys(settings[name], code)

@@ -15,7 +15,7 @@ from veilbench.checking.components import (
     check_source,
     without_defaults,
 )
-from veilbench.checking.findings import FAULTS, Code, Finding, first_problem, merged
+from veilbench.checking.findings import FAULTS, Code, Finding, first_problem, merged, not_checked
 from veilbench.checking.method import check_method
 from veilbench.core.errors import CampaignError
 from veilbench.core.files import user_path
@@ -46,13 +46,13 @@ def _findings(cls: type[Component], code: Code, places: Places) -> Iterator[Find
         elif issubclass(cls, Metric):
             yield from check_metric(cls, code)
         elif missing := without_defaults(cls):
-            yield Finding("warning", f"not checked, since there is no default for {missing}", code.definition(cls))
+            yield not_checked(f"there is no default for {missing}", code.definition(cls))
         elif issubclass(cls, Model):
             yield from check_model(cls, code, places)
         elif issubclass(cls, Source):
             yield from check_source(cls, code, places)
     except AbsentError:
-        yield Finding("warning", "not checked, since it needs a download", code.definition(cls))
+        yield not_checked("it needs a download", code.definition(cls))
     except ValidationError as error:
         yield Finding("error", f"an option is invalid: {first_problem(error)}", code.origin(error, cls))
     except FAULTS as error:

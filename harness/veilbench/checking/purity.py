@@ -39,7 +39,7 @@ def _side_effects(method: Method, hook: str, call: Call, labels: Batch) -> Itera
     for _ in range(2):
         batch = ordinary(labels)
         scores = random_scores(batch)
-        seeded = torch.manual_seed(0).get_state()
+        seeded = torch.default_generator.manual_seed(0).get_state()
         results.append(call(method, scores, batch))
     untouched = _tensors(random_scores(ordinary(labels)), ordinary(labels))
     if changed := [name for name, value in _tensors(scores, batch).items() if not _same(value, untouched[name])]:

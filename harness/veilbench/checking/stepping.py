@@ -28,7 +28,7 @@ def assess(method: Method, scores: Tensor, batch: Batch) -> tuple[Objective, Ten
     classes, cpu = scores.shape[1], torch.device("cpu")
     inputs = Inputs(np.zeros((1, classes), np.float32), (np.zeros(1, np.float32), np.ones(1, np.float32)), cpu)
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+        torch.default_generator.manual_seed(0)
         network = nn.Sequential(nn.Linear(classes, classes, bias=False))
         nn.init.eye_(next(network.parameters()))
         learner = SteppingLearner(network, method, Train(precision="fp32"), scores.device, lambda _: inputs, batch)

@@ -16,7 +16,6 @@ def _say(level: str, text: str) -> None:
 
 def check(plugin: Annotated[Path, typer.Argument(help="A plugin's .py file.", metavar="PLUGIN.py")]) -> None:
     """Test a plugin (a method, dataset, model, setting or metric) on toy problems. Exits 1 unless it works."""
-    from veilbench.checking.findings import never_ran
     from veilbench.checking.plugin import check_plugin
 
     levels, unchecked = [], []
@@ -25,7 +24,7 @@ def check(plugin: Annotated[Path, typer.Argument(help="A plugin's .py file.", me
         for finding in findings:
             _say(finding.level, str(finding))
             levels.append(finding.level)
-        if never_ran(findings):
+        if not any(finding.ran for finding in findings):
             unchecked.append(subject)
     errors, warnings = levels.count("error"), levels.count("warning")
     if errors:

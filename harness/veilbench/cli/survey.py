@@ -107,37 +107,13 @@ def ask(
 
 
 @app.command()
+@shared.reads_a_survey
 def audit(
     context: typer.Context,
     answers: shared.Answers,
     classes: shared.Classes = "",
     by: Annotated[str | None, typer.Option(help="A column of the people's table whose subgroups to compare.")] = None,
     as_json: shared.Json = False,
-    design_name: shared.DesignName = "concealed",
-    epsilon: shared.Epsilon = None,
-    hidden: shared.Hidden = "",
-    weight: shared.Weight = None,
-    stratum: shared.Stratum = None,
-    cluster: shared.Cluster = None,
-    denial: shared.Denial = "0",
-    reticence: shared.Reticence = 0.0,
-    id_column: shared.IdColumn = "",
-    shown_column: shared.ShownColumn = "shown",
-    answer_column: shared.AnswerColumn = "answer",
-    asked: shared.Asked = None,
-    none: shared.NoneText = None,
-    declined: shared.Declined = None,
-    sheet: shared.Worksheet = None,
-    delimiter: shared.Delimiter = None,
-    skip_rows: shared.SkipRows = 0,
-    encoding: shared.Encoding = None,
-    people: shared.People = None,
-    id: shared.Id = "id",
-    decimal: shared.Decimal = None,
-    missing: shared.MissingCodes = None,
-    people_sheet: shared.PeopleWorksheet = None,
-    people_delimiter: shared.PeopleDelimiter = None,
-    people_skip_rows: shared.PeopleSkipRows = 0,
 ) -> None:
     """Check a survey's answers, and estimate each class's share, the effect of denial, and what an answer disclosed."""
     from veilbench.cli import survey_text
@@ -160,6 +136,7 @@ def audit(
 
 
 @app.command()
+@shared.reads_a_survey
 def regress(
     context: typer.Context,
     answers: shared.Answers,
@@ -172,31 +149,6 @@ def regress(
         str, typer.Option(help="The category to compare a column's others with, as sex=male. By default, the first.")
     ] = "",
     as_json: shared.Json = False,
-    design_name: shared.DesignName = "concealed",
-    epsilon: shared.Epsilon = None,
-    hidden: shared.Hidden = "",
-    weight: shared.Weight = None,
-    stratum: shared.Stratum = None,
-    cluster: shared.Cluster = None,
-    denial: shared.Denial = "0",
-    reticence: shared.Reticence = 0.0,
-    id_column: shared.IdColumn = "",
-    shown_column: shared.ShownColumn = "shown",
-    answer_column: shared.AnswerColumn = "answer",
-    asked: shared.Asked = None,
-    none: shared.NoneText = None,
-    declined: shared.Declined = None,
-    sheet: shared.Worksheet = None,
-    delimiter: shared.Delimiter = None,
-    skip_rows: shared.SkipRows = 0,
-    encoding: shared.Encoding = None,
-    people: shared.People = None,
-    id: shared.Id = "id",
-    decimal: shared.Decimal = None,
-    missing: shared.MissingCodes = None,
-    people_sheet: shared.PeopleWorksheet = None,
-    people_delimiter: shared.PeopleDelimiter = None,
-    people_skip_rows: shared.PeopleSkipRows = 0,
     categorical: shared.Categorical = "",
 ) -> None:
     """Estimate the odds ratios of being in the hidden class, each adjusted for the other columns."""
@@ -217,6 +169,7 @@ def regress(
 
 
 @app.command()
+@shared.reads_a_survey
 def fit(
     context: typer.Context,
     answers: shared.Answers,
@@ -227,31 +180,6 @@ def fit(
     ] = "",
     ignore: Annotated[str, typer.Option(help="The people's columns to leave out, as A,B.")] = "",
     as_json: shared.Json = False,
-    design_name: shared.DesignName = "concealed",
-    epsilon: shared.Epsilon = None,
-    hidden: shared.Hidden = "",
-    weight: shared.Weight = None,
-    stratum: shared.Stratum = None,
-    cluster: shared.Cluster = None,
-    denial: shared.Denial = "0",
-    reticence: shared.Reticence = 0.0,
-    id_column: shared.IdColumn = "",
-    shown_column: shared.ShownColumn = "shown",
-    answer_column: shared.AnswerColumn = "answer",
-    asked: shared.Asked = None,
-    none: shared.NoneText = None,
-    declined: shared.Declined = None,
-    sheet: shared.Worksheet = None,
-    delimiter: shared.Delimiter = None,
-    skip_rows: shared.SkipRows = 0,
-    encoding: shared.Encoding = None,
-    people: shared.People = None,
-    id: shared.Id = "id",
-    decimal: shared.Decimal = None,
-    missing: shared.MissingCodes = None,
-    people_sheet: shared.PeopleWorksheet = None,
-    people_delimiter: shared.PeopleDelimiter = None,
-    people_skip_rows: shared.PeopleSkipRows = 0,
     categorical: shared.Categorical = "",
 ) -> None:
     """Fit a calibrated classifier for all classes to all respondents, and say how much it has learnt."""
@@ -273,8 +201,8 @@ def fit(
         categorical=shared.listed(categorical),
     )
     layout = (sources.people or sources.answers).layout
-    keys = {"id": id, "decimal": decimal, "missing": sources.missing}
-    save_survey_model(fitted, keys | {"delimiter": layout.delimiter, "encoding": encoding}, out)
+    keys = {"id": sources.id, "decimal": sources.decimal, "missing": sources.missing}
+    save_survey_model(fitted, keys | {"delimiter": layout.delimiter, "encoding": layout.encoding}, out)
     if as_json:
         survey_text.print_json(asdict(fitted.report))
     else:

@@ -1,7 +1,8 @@
 """The options that the `survey` commands share, and reading them."""
 
 import csv
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -70,6 +71,49 @@ Categorical = Annotated[str, _option(_PEOPLE, "Columns of numbers to treat as ca
 PeopleWorksheet = Annotated[str | None, _option(_PEOPLE, "Which sheet of an .xlsx workbook to read.")]
 PeopleDelimiter = Annotated[str | None, _option(_PEOPLE, "The column delimiter, if it is an unusual one.")]
 PeopleSkipRows = Annotated[int, _option(_PEOPLE, "How many rows to skip below the header.")]
+
+
+def _reading(
+    design_name: DesignName = "concealed",
+    epsilon: Epsilon = None,
+    hidden: Hidden = "",
+    weight: Weight = None,
+    stratum: Stratum = None,
+    cluster: Cluster = None,
+    denial: Denial = "0",
+    reticence: Reticence = 0.0,
+    id_column: IdColumn = "",
+    shown_column: ShownColumn = "shown",
+    answer_column: AnswerColumn = "answer",
+    asked: Asked = None,
+    none: NoneText = None,
+    declined: Declined = None,
+    sheet: Worksheet = None,
+    delimiter: Delimiter = None,
+    skip_rows: SkipRows = 0,
+    encoding: Encoding = None,
+    people: People = None,
+    id: Id = "id",
+    decimal: Decimal = None,
+    missing: MissingCodes = None,
+    people_sheet: PeopleWorksheet = None,
+    people_delimiter: PeopleDelimiter = None,
+    people_skip_rows: PeopleSkipRows = 0,
+) -> None:
+    """Its signature lists the options that say where a survey is, and how it was asked."""
+
+
+def reads_a_survey(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of `_reading` to a command. It gets them through its context, in `question` and `sources`."""
+    own = inspect.signature(command)
+
+    def extended(**given: Any) -> None:
+        command(**{name: given[name] for name in own.parameters})
+
+    parameters = [*own.parameters.values(), *inspect.signature(_reading).parameters.values()]
+    extended.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    extended.__name__, extended.__doc__ = command.__name__, command.__doc__
+    return extended
 
 
 def listed(text: str) -> list[str]:

@@ -51,7 +51,7 @@ def _task(task: Task, thetas: dict[int, str]) -> TaskEntry:
         transition=None if chances is None else chances.tolist(),
         recorded=recorded,
         baseline=task.baseline,
-        look=task.inspection,
+        inspection=task.inspection,
         label_counts=_by_output(task.data.label_counts, task.classes),
     )
 

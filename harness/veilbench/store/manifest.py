@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from veilbench.core.revisions import Revision, raised_since
 from veilbench.metrics.quantities import QUANTITIES, Quantity, stand_in
@@ -15,7 +15,7 @@ from veilbench.store.rules import Race, Select, Statistics
 
 
 class _Entry(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
 
 class Baseline(_Entry):
@@ -64,9 +64,8 @@ class TaskEntry(_Entry):
     """[outputs, known + 1]: how often training items of each true class were given each recorded label, or none."""
     baseline: Baseline | None = None
     """Where there are no true labels: how the class shares alone do on the test items."""
-    look: Inspection | None = None
-    """The field keeps the name under which output folders store it."""
-    """What inspecting the data found; None in folders of release 0.1.0."""
+    inspection: Inspection | None = Field(None, validation_alias="look", serialization_alias="look")
+    """What the data checks found; None in folders of release 0.1.0."""
 
     @model_validator(mode="before")
     @classmethod

@@ -22,7 +22,7 @@ from veilbench.analysis.results.faults import REPEAT, faults
 from veilbench.analysis.results.findings import Findings
 from veilbench.analysis.results.grouping import grouped
 from veilbench.analysis.tables.table import Block, Table
-from veilbench.analysis.words import in_sentence, number
+from veilbench.analysis.words import in_sentence, signed
 from veilbench.core.wording import counted
 from veilbench.store.inspection import Inspection
 
@@ -40,18 +40,13 @@ def _picture(png: bytes) -> dict[str, Any]:
     return {"data": base64.b64encode(png).decode(), "width": width, "height": height}
 
 
-def _signed(value: float, is_share: bool) -> str:
-    text = number(value, is_share)
-    return f"+{text}" if float(text) > 0 else text.replace("-", "−")
-
-
 def _spans(block: Block) -> list[tuple[str, int]]:
     return [(group, len(list(members))) for group, members in groupby(column.group for column in block.columns)]
 
 
 def _inspections(findings: Findings) -> list[tuple[str, Inspection]]:
     """Each dataset's name and what inspecting it found, once."""
-    inspections = ((task.dataset, task.look) for task in findings.manifest.tasks if task.look)
+    inspections = ((task.dataset, task.inspection) for task in findings.manifest.tasks if task.inspection)
     distinct = {(name, each.model_dump_json(exclude={"cautions"})): (name, each) for name, each in inspections}
     return list(distinct.values())
 
@@ -66,7 +61,8 @@ def page(
     """The page's HTML. `pngs` holds each figure's picture by the figure's name."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters.update(counted=counted, spans=_spans, tallied=lambda items: Counter(items).items())
-    environment.filters.update(differences=differences, signed=_signed, in_sentence=in_sentence)
+    environment.filters.update(differences=differences, in_sentence=in_sentence)
+    environment.filters["signed"] = lambda value, is_share: signed(value, is_share).replace("-", "−")
     template = environment.from_string((files(__package__) / "page.html.jinja").read_text(encoding="utf-8"))
     found = faults(findings.folder, findings.manifest)
     return template.render(

@@ -155,8 +155,8 @@ def warnings(findings: Findings) -> list[str]:
     found = [ORACLE] if findings.rule == "oracle" else []
     if lost := scoreless(findings.rows):
         found.append(lost)
-    tasks = findings.manifest.tasks
-    of_data = (f"{task.dataset}: {caution}" for task in tasks if task.look for caution in task.look.cautions)
+    inspected = [(task.dataset, task.inspection) for task in findings.manifest.tasks if task.inspection]
+    of_data = (f"{dataset}: {caution}" for dataset, inspection in inspected for caution in inspection.cautions)
     return [*found, *dict.fromkeys(of_data), *cautions(findings)]
 
 

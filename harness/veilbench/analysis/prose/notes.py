@@ -124,7 +124,7 @@ def theta_note(task: TaskEntry) -> str:
 
 def task_notes(task: TaskEntry) -> list[str]:
     """The footnotes that hold for every method of the task."""
-    of_data = [caution.finding for caution in task.look.cautions] if task.look else []
+    of_data = [caution.finding for caution in task.inspection.cautions] if task.inspection else []
     return [*filter(None, [theta_note(task)]), *task.about.notes, *task.cautions, *of_data]
 
 

@@ -13,7 +13,7 @@ from veilbench.analysis.results.literature import Published, literature, publish
 from veilbench.analysis.tables.departures import departures
 from veilbench.analysis.tables.scores import F1_ASIDE, LACKS, lacking_note, score_entry
 from veilbench.analysis.tables.table import NOT_APPLICABLE, Block, Entry, Heading, Table, annotated
-from veilbench.analysis.words import percent
+from veilbench.analysis.words import percent, signed
 from veilbench.core.wording import listed
 from veilbench.store.manifest import TaskEntry
 
@@ -37,8 +37,7 @@ def _line(findings: Findings, task: TaskEntry, cell: CellResult, metric: str, th
         difference = NOT_APPLICABLE
     else:
         gap = ours.values["mean"] - theirs.mean
-        text = percent(gap)
-        difference = Entry(f"+{text}" if float(text) > 0 else text, values={"": gap})
+        difference = Entry(signed(gap, is_share=True), values={"": gap})
     return [replace(ours, notes=(*notes, *ours.notes)), printed, difference]
 
 
