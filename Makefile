@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
 
 .PHONY: demo test test-system lint tables bench bench-gpu
 
@@ -7,11 +8,12 @@ demo: .venv/installed
 	$(BIN)/veilbench run quickstart
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -m "not system" -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(PYTEST) -m "not system"
 
 # Real clusters, servers, a browser and TeX. Each test skips, with the reason, where its programs are missing.
 test-system: .venv/installed-dev
-	$(BIN)/pytest -q -m system
+	$(PYTEST) -m "system and not alone"
+	$(BIN)/pytest -q -m alone
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

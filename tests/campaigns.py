@@ -8,8 +8,10 @@ import sys
 import torch
 import yaml
 
+from fabricate import tabulate
 from veilbench.campaign.reading import opened
 from veilbench.campaign.shards import sharded
+from veilbench.inference.cards import write_cards
 from veilbench.protocol.agenda import Agenda
 from veilbench.protocol.ledger import Ledger
 from veilbench.protocol.snapshot import snapshot
@@ -77,6 +79,15 @@ def drive(campaign, out, *, rng=None, stop_after=None, shard=None, **options):
         manifest = snapshot(agenda, [])
     Folder(out).save_manifest(manifest)
     return manifest, jobs
+
+
+def finished(campaign, out):
+    """`veilbench.run` in this process: records, kept models and tables, but no Ray, figures or MLflow."""
+    manifest, _ = drive(campaign, out)
+    with opened(campaign) as result:
+        write_cards(Folder(out), result, manifest)
+    tabulate(out)
+    return out
 
 
 def command(*arguments, **options):

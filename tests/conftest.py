@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from pathlib import Path
@@ -14,6 +15,10 @@ os.environ.pop("RAY_ADDRESS", None)
 torch.set_num_threads(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # torch, Ray and MLflow make millions of objects that never die
 
 
 @pytest.fixture(scope="session", autouse=True)

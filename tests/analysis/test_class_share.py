@@ -1,14 +1,14 @@
 import pytest
 
 from campaigns import COMPLEMENTARY, drive, rows, small
-from veilbench.analysis.report import write_report
+from fabricate import tabulate
 from veilbench.store.folder import Folder
 
 
 def test_an_estimated_theta_stands_unscaled_beside_the_true_one(tmp_path):
     tasks = [COMPLEMENTARY, {**COMPLEMENTARY, "theta": "bbe", "theta_scale": 2}]
     manifest, _ = drive(small(tasks=tasks, search={"lr": [0.01]}), tmp_path)
-    write_report(Folder(tmp_path), manifest)
+    tabulate(tmp_path)
     estimates = [Folder(tmp_path).record(key).theta for key in manifest.tasks[1].thetas.values()]
     true, estimated = rows(tmp_path, "tables/class_share.csv")
     assert float(true["θ mean"]) == pytest.approx(0.75, abs=0.01) and "not an estimate" in true["notes"]

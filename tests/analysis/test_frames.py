@@ -5,9 +5,8 @@ import pytest
 
 import veilbench
 from campaigns import CONCEALED, drive, resolved, small
-from fabricate import fabricate, method, task
+from fabricate import fabricate, method, tabulate, task
 from veilbench.analysis import contents
-from veilbench.analysis.report import write_report
 from veilbench.analysis.results.findings import gather
 from veilbench.analysis.results.view import View
 from veilbench.store.folder import Folder
@@ -20,7 +19,7 @@ def test_the_frames_are_the_csv_files_and_nothing_is_written(tmp_path):
     files = set(tmp_path.rglob("*"))
     found, oracle = veilbench.load_results(tmp_path), veilbench.load_results(tmp_path, select="oracle")
     assert (oracle.results.epoch - found.results.epoch).dropna().eq(1).all() and set(tmp_path.rglob("*")) == files
-    write_report(Folder(tmp_path), Folder(tmp_path).manifest())
+    tabulate(tmp_path)
     for name in ("results", "comparisons"):
         frame, written = getattr(found, name), pd.read_csv(tmp_path / f"{name}.csv")
         assert list(frame) == list(written)

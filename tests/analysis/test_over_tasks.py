@@ -6,7 +6,7 @@ from scipy import stats
 
 import veilbench
 from campaigns import CONCEALED, drive, records, rows, small
-from fabricate import fabricate, method, task
+from fabricate import fabricate, method, tabulate, task
 from veilbench.analysis import contents
 from veilbench.analysis.figures.figure import Appearance, Ranking
 from veilbench.analysis.figures.rankings import draw_ranking
@@ -168,7 +168,7 @@ def test_a_repeat_at_nothing_failed_to_learn_even_if_the_mean_is_at_chance(tmp_p
 
 def test_a_bias_and_an_estimated_prior_are_noted_in_every_format(tmp_path):
     drive(small(methods=["likelihood", "clf", "mpu"], search={"lr": [0.03]}), tmp_path)
-    veilbench.report(tmp_path)
+    tabulate(tmp_path)
     for name in ("tables/accuracy.tex", "tables/accuracy.md", "tables/accuracy.csv", "report.html"):
         text = (tmp_path / name).read_text()
         assert "which is biased" in text and "where the true value is 0.90" in text

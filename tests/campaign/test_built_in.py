@@ -105,6 +105,7 @@ def accuracies(out, manifest):
     return found
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("name", sorted(set(FILES) - {"fashion"}))
 def test_it_runs_in_miniature_and_gives_all_that_it_lists(name, tiny, tmp_path):
     cuts = {"repeats": 1, "model": "linear", "search": {"lr": [0.3]}, "train.epochs": 2, "train.precision": "fp32"}

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from functools import partialmethod
 from pathlib import Path
 from textwrap import dedent, indent
 
@@ -248,7 +249,9 @@ def test_a_missing_file_does_not_work(tmp_path):
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_every_built_in_method_passes(name):
+def test_every_built_in_method_passes(name, monkeypatch):
+    if name == "pico":  # its queue of 8,192 would be four times the toy task, and would take longer than all others
+        monkeypatch.setattr(BUILT_IN[name], "__init__", partialmethod(BUILT_IN[name].__init__, queue=256))
     [(subject, findings)] = check_plugin(Path(inspect.getfile(BUILT_IN[name])))
     assert subject == f"method {name}"
     assert findings

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from fabricate import fabricate, method
+from fabricate import fabricate, method, tabulate
 from isolation import isolated
-from tracking.stores import HOSTILE, report, until
+from tracking.stores import HOSTILE, until
 
 ROOT = Path(__file__).parents[2]
 DOCKERFILE = (ROOT / "docker" / "Dockerfile").read_text().replace("\\\n", " ").splitlines()
@@ -243,7 +243,7 @@ def test_postgresql_can_be_named_directly(folder, tmp_path):
     with isolated(tmp_path, "psql", "runuser", "setsid") as namespace:
         stack = Stack(namespace, found, tmp_path / "srv")
         stack.start_postgres()
-        report(fabricate(stack.srv / "work", methods=[method("a"), method(HOSTILE[1])], repeats=2)[0].path)
+        tabulate(fabricate(stack.srv / "work", methods=[method("a"), method(HOSTILE[1])], repeats=2)[0].path)
         login = f"mlflow:{found['postgres']['environment']['POSTGRES_PASSWORD']}@postgres/mlflow"
         steps = f"publish('.', 'postgresql://{login}'); assert_mirrors('.', 'postgresql+psycopg2://{login}')"
         script = f"from tracking.stores import *; {steps}"

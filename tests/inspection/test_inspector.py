@@ -8,11 +8,10 @@ import pytest
 
 import veilbench
 from campaigns import drive, resolved, small
+from fabricate import tabulate
 from trees import KINDS, accuracy, arrays, bands, campaign, cautions, images, table, task, trees
-from veilbench.analysis.report import write_report
 from veilbench.campaign.document import parse
 from veilbench.inspection import leaks
-from veilbench.store.folder import Folder
 
 RNG = np.random.default_rng(1)
 CLEAN, NOISE = trees(), trees(signal=0)
@@ -185,7 +184,7 @@ def test_the_plan_the_terminal_and_the_report_say_what_was_found(tmp_path, caplo
     )
     assert caplog.text.count(finding) == 1
     drive(study, tmp_path / "out")
-    write_report(folder := Folder(tmp_path / "out"), folder.manifest())
+    tabulate(tmp_path / "out")
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "<b>fee" not in page
     assert all(text in html.unescape(page) for text in (finding, "`ignore", "Left out: 4 row(s)", "<td>79</td>"))

@@ -1,21 +1,29 @@
 """The manual's tables of accuracy are those of the committed result files."""
 
+import runpy
 import shutil
-import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
+
+import pytest
 
 ROOT = Path(__file__).parents[2]
 
 
 def write(root, *options):
-    command = [sys.executable, root / "docs" / "tables" / "write.py", *options]
-    return subprocess.run(command, capture_output=True, text=True)
+    """Run that checkout's `write.py`. Its own modules are forgotten afterwards, since they know where they lie."""
+    folder = root / "docs" / "tables"
+    try:
+        with patch.object(sys, "argv", ["write.py", *options]), patch.object(sys, "path", [str(folder), *sys.path]):
+            runpy.run_path(str(folder / "write.py"), run_name="__main__")
+    finally:
+        for module in folder.glob("*.py"):
+            sys.modules.pop(module.stem, None)
 
 
 def test_the_pages_are_up_to_date():
-    done = write(ROOT, "--check")
-    assert done.returncode == 0, done.stderr
+    write(ROOT, "--check")  # it exits with the names of any that are not
 
 
 def test_a_changed_result_is_noticed_and_then_written(tmp_path):
@@ -26,10 +34,9 @@ def test_a_changed_result_is_noticed_and_then_written(tmp_path):
     results = tmp_path / "docs" / "results" / "headline-cifar10.csv"
     results.write_text(results.read_text(encoding="utf-8").replace(",0.8828,", ",0.5,"), encoding="utf-8")
 
-    done = write(tmp_path, "--check")
-    assert done.returncode == 1
-    assert "README.md, results.md" in done.stderr
+    with pytest.raises(SystemExit, match=r"README\.md, results\.md"):
+        write(tmp_path, "--check")
     assert readme.read_text(encoding="utf-8") == before
 
-    assert write(tmp_path).returncode == 0
+    write(tmp_path)
     assert readme.read_text(encoding="utf-8") == before.replace("88.28 (n = 1)", "50.00 (n = 1)")

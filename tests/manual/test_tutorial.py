@@ -51,12 +51,14 @@ def test_check_prints_what_the_page_shows(folder):
     assert printed == shown
 
 
+@pytest.mark.system
 def test_the_notebook_example_runs(folder):
     done = subprocess.run([sys.executable, "try_it.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert float(done.stdout.split()[0]) > 0.8
 
 
+@pytest.mark.system
 def test_the_campaign_runs(folder, ray_cluster):
     assert "45 to do" in session("plan")[0]
     session("run", "--set", "repeats=2", "--set", "search.lr=[3e-3]")
@@ -68,6 +70,7 @@ def test_the_campaign_runs(folder, ray_cluster):
     assert "two_views" not in sys.modules
 
 
+@pytest.mark.system
 def test_the_python_page_runs(folder, ray_cluster):
     names = {}
     for snippet in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text("utf-8"), re.DOTALL):

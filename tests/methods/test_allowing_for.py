@@ -43,7 +43,7 @@ def labels(form, assume):
 
 def numbers(method, batch):
     scores = random_scores(batch)
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)
     value = assess(method, scores, with_state(method, batch))[0].minimise.item()
     return [value, *hooks.predict(method, scores, calibrated(method, batch)).tolist()]
 

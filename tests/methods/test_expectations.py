@@ -92,6 +92,7 @@ def test_erratum_the_printed_form_weights_labelled_items_ten_times_too_much():
 
 
 @pytest.mark.data
+@pytest.mark.system
 def test_erratum_the_stated_optimiser_does_not_learn_the_hidden_class(data_dir):
     data = FashionMnist().load(Places(data_dir, data_dir))
     setting, classes = Concealed(concealed=0).bind(data.classes, None)

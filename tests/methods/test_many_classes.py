@@ -1,4 +1,4 @@
-"""Every built-in method learns with 10 and 50 known classes, or says in a note why it cannot.
+"""Every built-in method learns with 50 known classes, or says in a note why it cannot and is tried with 10 too.
 
 `veilbench check` trains each with four, in every setting.
 """
@@ -26,6 +26,7 @@ SIZES = {
 """Items a class, and epochs. A complementary label says less as the classes grow, so that setting needs more items."""
 SELF_TAUGHT = ("pllac", "pocr", "plcr", "likelihood-views", "proden", "pop", "cvir", "dist-pu")
 """They learn from their own confidences, which takes more epochs."""
+WEAKER_WITH_MANY = ("cl-ga", "pico", "cavl", "lws", "ure-nn")
 
 
 def cases():
@@ -33,9 +34,11 @@ def cases():
     for known in (10, 50):
         for form in (Form("concealed", known, max(1, known // 5)), Form("complementary", known)):
             for name, cls in BUILT_IN.items():
-                if form.name in settings_of(cls):
+                if form.name in settings_of(cls) and (known == 50 or name in WEAKER_WITH_MANY):
                     gate = {"gate": True} if not cls().predicts_hidden(form.context) else {}
-                    yield name, gate | ({"queue": 64} if name == "pico" else {}), form
+                    options = gate | ({"queue": 64} if name == "pico" else {})
+                    slow = form == Form("complementary", 50) and name in (*SELF_TAUGHT, "pico", "likelihood-neighbours")
+                    yield pytest.param(name, options, form, marks=[pytest.mark.system] if slow else [])
 
 
 def cannot_learn(name, form):

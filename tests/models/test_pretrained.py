@@ -164,6 +164,7 @@ def test_what_cannot_serve(tmp_path, monkeypatch):
         prepare()
 
 
+@pytest.mark.system
 def test_kept_models_predict_without_the_network_s_folder(ray_cluster, tmp_path):
     photos(tmp_path / "photos" / "train", each=20)
     photos(tmp_path / "photos" / "test")

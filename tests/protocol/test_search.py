@@ -6,6 +6,7 @@ import pytest
 
 import veilbench
 from campaigns import ONCE, drive, records, small
+from fabricate import tabulate
 from veilbench.campaign.reading import opened
 from veilbench.protocol.agenda import Agenda
 from veilbench.protocol.ledger import Ledger
@@ -100,7 +101,7 @@ def test_a_method_is_ruled_out_only_if_its_other_finalist_would_be_too(tmp_path,
     ours = veilbench.load_results(tmp_path).comparisons.query("metric == 'accuracy' and method == 'likelihood'")
     assert ours["mean"].item() == pytest.approx(0.915, abs=0.001) and ours["bold"].item() == bold
     assert len(manifest.cells[0].repeats) == (8 if bold or repeats == 8 else 4)
-    veilbench.report(tmp_path)
+    tabulate(tmp_path)
     assert ("another finalist of its" in (tmp_path / "tables/accuracy.md").read_text()) == bold
 
 

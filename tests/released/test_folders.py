@@ -17,9 +17,8 @@ import yaml
 
 import veilbench
 from campaigns import EARLIER_RULES, drive, records, rows
+from fabricate import tabulate
 from tracking import stores
-from veilbench.analysis.report import write_report
-from veilbench.store.folder import Folder
 
 HERE = Path(__file__).parent
 REVISED = {"cl-ga", "compu"}
@@ -72,27 +71,44 @@ def assert_holds_the_same(old, new, name):
         assert any(same), (name, old_row)
 
 
-@pytest.mark.parametrize("archive", RELEASES)
-def test_every_file_of_a_report_is_rebuilt_with_the_same_numbers(tmp_path, archive):
-    old, new = (unpacked(tmp_path / name, archive) / "out" for name in ("old", "new"))
+def report_files(out):
     patterns = ("*.csv", "*.html", "tables/*", "figures/*")
-    files = [path.relative_to(old) for pattern in patterns for path in old.glob(pattern)]
-    for name in files:
+    return [path.relative_to(out) for pattern in patterns for path in out.glob(pattern)]
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def rebuilt(request, tmp_path_factory):
+    """A released folder; a copy whose report was deleted and made again; and the copy's MLflow runs before that.
+
+    A user has put a note and a tag on each of those runs, and has renamed the last.
+    """
+    old, new = (unpacked(tmp_path_factory.mktemp(name), request.param) / "out" for name in ("old", "new"))
+    for name in report_files(old):
         (new / name).unlink()
-    runs = {run.info.run_id for run in stores.client(new).search_runs(["1"])}
+    client = stores.client(new)
+    before = client.search_runs(["1"])
+    for run in before:
+        client.set_tag(run.info.run_id, "mlflow.note.content", "mine")
+        client.set_tag(run.info.run_id, "verdict", "my tag")
+    client.update_run(before[-1].info.run_id, name="my name")
     assert veilbench.report(new) == new
+    return old, new, before
+
+
+def test_every_file_of_a_report_is_rebuilt_with_the_same_numbers(rebuilt):
+    old, new, _ = rebuilt
+    files = report_files(old)
     assert len(files) > 20 and all((new / name).is_file() for name in files)
     for name in files:
         if name.suffix == ".csv":
             assert_holds_the_same(old, new, name)
     assert records(new) == records(old)
-    assert {run.info.run_id for run in stores.client(new).search_runs(["1"])} == runs
 
 
 def test_a_folder_of_records_alone_is_rebuilt_too(tmp_path):
     old = HERE / "format1-records"
     new = shutil.copytree(old, tmp_path / "out", ignore=shutil.ignore_patterns("*.csv"))
-    write_report(Folder(new), Folder(new).manifest())
+    tabulate(new)
     for name in ("results.csv", "comparisons.csv"):
         assert_holds_the_same(old, new, name)
     planned = veilbench.plan(new / "campaign.yaml", new, set=EARLIER_RULES)
@@ -150,20 +166,16 @@ def test_its_kept_models_predict_as_they_did(released, method):
     assert found.filter(like="p_").to_numpy() == pytest.approx(expected.filter(like="p_").to_numpy(), abs=1e-5)
 
 
-def test_its_mlflow_runs_stay_with_their_users_notes(study):
-    client = stores.client(study / "out")
-    before = client.search_runs(["1"])
-    for run in before:
-        client.set_tag(run.info.run_id, "mlflow.note.content", "mine")
-        client.set_tag(run.info.run_id, "verdict", "my tag")
-    client.update_run(before[-1].info.run_id, name="my name")
-    veilbench.report(study / "out")
+def test_its_mlflow_runs_stay_with_their_users_notes(rebuilt):
+    _, new, before = rebuilt
+    client = stores.client(new)
     now = {run.info.run_id: run for run in client.search_runs(["1"])}
     assert len(before) == len(now) > 66
     for run in before:
         kept = now[run.info.run_id].data
         assert (kept.tags["mlflow.note.content"], kept.tags["verdict"]) == ("mine", "my tag")
-        assert run.data.params == kept.params and run.data.tags.keys() <= kept.tags.keys()
+        dropped = run.data.tags.keys() - kept.tags.keys()  # release 0.2 called a lone candidate a search's winner
+        assert run.data.params == kept.params and dropped <= {"search.by", "search.result"}
         assert {key: kept.metrics[key] for key in run.data.metrics} == pytest.approx(run.data.metrics)
     assert now[before[-1].info.run_id].info.run_name == "my name"
     assert len({run.info.run_name for run in now.values()}) == len(now)
@@ -181,7 +193,7 @@ def test_it_gains_the_confusion_matrixs_metrics_with_no_training_and_names_those
     )
     assert found.hidden_auroc.isna().all()
     assert all(f"the method {name} has been corrected" in caplog.text for name in REVISED)
-    write_report(Folder(study / "out"), Folder(study / "out").manifest())
+    tabulate(study / "out")
     page = (study / "out" / "report.html").read_text(encoding="utf-8")
     assert "before hidden_auroc and calibration_error could be measured" in page
     assert all(f"Out of date: trained before the method {name} was corrected" in page for name in REVISED)

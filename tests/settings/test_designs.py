@@ -8,6 +8,7 @@ import pytest
 
 import veilbench
 from campaigns import drive, rows, small
+from fabricate import tabulate
 from veilbench import CampaignError, Observed, Setting, Split
 from veilbench.core.registry import lookup
 from veilbench.core.seeds import Streams
@@ -188,7 +189,7 @@ def test_likelihood_learns_in_each_and_bbe_finds_theta_in_one_sample(tmp_path):
     ]
     train = {"epochs": 15, "precision": "fp32", "lr": 0.003}
     drive(small(tasks=[{"dataset": "digits", **each} for each in tasks], model="mlp", train=train, search={}), tmp_path)
-    veilbench.report(tmp_path)
+    tabulate(tmp_path)
     found = rows(tmp_path)
     assert all(float(row["accuracy"]) > 0.85 and float(row["hidden_recall"]) > 0.7 for row in found)
     assert float(found[0]["theta"]) == pytest.approx(0.3, abs=0.07)

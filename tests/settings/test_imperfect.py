@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from campaigns import COMPLEMENTARY, CONCEALED, drive, resolved, rows, small
+from fabricate import tabulate
 from veilbench import CampaignError, Observed, example_batch
 from veilbench.core.seeds import Streams
 from veilbench.data.dataset import Split
@@ -260,13 +261,12 @@ def test_an_impossible_task_is_refused_by_its_key(task, keys, message):
 
 
 def test_tables_say_what_the_methods_were_told(tmp_path):
-    import veilbench
 
     denied = CONCEALED | {"shown": 1, "denial": 0.1, "assume": {"each": [{}, {"denial": 0}, {"denial": 0.05}]}}
     biased = {"dataset": "digits", "setting": "complementary", "transition": "strong", "class_fractions": {0: 0.5}}
     campaign = small(tasks=[denied, biased], methods=["likelihood", "mpu", "scl-nl"], repeats=1, search={"lr": [0.03]})
     manifest, _ = drive(campaign | {"report": [{"table": "accuracy"}]}, tmp_path)
-    veilbench.report(tmp_path)
+    tabulate(tmp_path)
     text = (tmp_path / "tables" / "accuracy.md").read_text(encoding="utf-8")
     for said in (
         "10% of the hidden class pick a label that is not theirs. The methods, and the choice of epoch and",

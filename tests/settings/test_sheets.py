@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.io import savemat
 
 import veilbench
-from campaigns import resolved, rows, small
+from campaigns import finished, resolved, rows, small
 from veilbench.core.errors import CampaignError
 
 EXTRAS = str(Path(__file__).parents[2] / "examples" / "extras.py")
@@ -48,7 +48,7 @@ def task_of(dataset, **keys):
     return resolved(small(tasks=[{"dataset": dataset, **keys}], plugins=[EXTRAS])).tasks[0]
 
 
-def test_with_no_true_labels_the_hold_out_covers_the_kept_models_accuracy(ray_cluster, tmp_path):
+def test_with_no_true_labels_the_hold_out_covers_the_kept_models_accuracy(tmp_path):
     tasks = []
     for case, (keys, classes, column, cells) in CASES.items():
         answers = Path(sheet(column, cells)["answers"]).rename(tmp_path / f"{case}.csv")
@@ -60,7 +60,7 @@ def test_with_no_true_labels_the_hold_out_covers_the_kept_models_accuracy(ray_cl
         "train": {"epochs": 10, "lr": 0.05},
         "report": [{"table": "t", "metric": METRIC}],
     }
-    veilbench.run(small(tasks=tasks, plugins=[EXTRAS], **keys), out=(out := tmp_path / "out"))
+    out = finished(small(tasks=tasks, plugins=[EXTRAS], **keys), tmp_path / "out")
     found = {row["task"]: row for row in rows(out)}
     for case in CASES:
         accuracy, row = (veilbench.load_model(out, task=case).predict(X).prediction == NAMES[Y]).mean(), found[case]

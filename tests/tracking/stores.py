@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from veilbench.analysis.report import write_report
 from veilbench.core.csv_text import unguard
 from veilbench.store.folder import Folder
 from veilbench.tracking.environment import NO_OUTSIDE_CONTACT
@@ -52,12 +51,6 @@ def ids(found):
 def curve(store, run, name):
     """Its epochs and values."""
     return sorted((each.step, each.value) for each in store.get_metric_history(run.info.run_id, f"epoch/{name}"))
-
-
-def report(path, **options):
-    """Write the folder's tables. Drawing its figures would take longer than the test."""
-    folder = Folder(path)
-    return write_report(folder, folder.manifest().model_copy(update={"report": []}), **options)
 
 
 def publish(path, uri=None):

@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fabricate import fabricate, method
+from fabricate import fabricate, method, tabulate
 from isolation import isolated
-from tracking.stores import assert_mirrors, free_port, ids, publish, report, runs, until
+from tracking.stores import assert_mirrors, free_port, ids, publish, runs, until
 from veilbench.store.folder import Folder
 from veilbench.tracking import publisher as publishing
 from veilbench.tracking.publisher import Publisher
@@ -74,7 +74,7 @@ def test_trials_appear_during_a_run_and_a_resume_costs_no_import(tmp_path, monke
             small(tmp_path)
             publisher.notify()
             until(lambda: count(tmp_path) == 3)
-            report(tmp_path)
+            tabulate(tmp_path)
             publisher.finish()
     assert (caplog.messages, capfd.readouterr().err, workers()) == ([], "", [])
     assert not (tmp_path / "wrong.db").exists()
@@ -83,7 +83,7 @@ def test_trials_appear_during_a_run_and_a_resume_costs_no_import(tmp_path, monke
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     with caplog.at_level(logging.DEBUG, "veilbench"), Publisher(folder, None) as publisher:
         publisher.notify()
-        report(tmp_path)
+        tabulate(tmp_path)
         publisher.finish()
     imported = {message.rpartition("|")[2].strip() for message in caplog.messages}
     assert "veilbench.tracking.sync" in imported
@@ -141,7 +141,7 @@ def test_a_server_that_never_answers_is_a_warning(tmp_path, monkeypatch, caplog)
 def test_a_locked_store_is_a_warning_and_is_made_good(tmp_path, caplog):
     publish(small(tmp_path).path)
     small(tmp_path, 0.6)
-    report(tmp_path)
+    tabulate(tmp_path)
     with closing(sqlite3.connect(tmp_path / "mlflow.db")) as other:
         other.execute("BEGIN EXCLUSIVE")
         publish(tmp_path)
@@ -154,7 +154,7 @@ def test_a_locked_store_is_a_warning_and_is_made_good(tmp_path, caplog):
 
 @pytest.mark.system
 def test_a_full_disk_is_a_warning_and_is_made_good(tmp_path):
-    report(small(tmp_path / "out").path)
+    tabulate(small(tmp_path / "out").path)
     python = [sys.executable, "-c"]
     options = {"cwd": "/run/disk/out", "env": {"PYTHONPATH": Path(__file__).parents[1]}}
     with isolated(tmp_path) as namespace:
@@ -167,7 +167,7 @@ def test_a_full_disk_is_a_warning_and_is_made_good(tmp_path):
 @pytest.mark.system
 def test_kills_at_random_moments_leave_no_duplicate_and_no_half_run(tmp_path, caplog):
     fabricate(tmp_path, methods=[method(f"m{i}") for i in range(20)], epochs=30)
-    report(tmp_path)
+    tabulate(tmp_path)
     dice = random.Random(0)
 
     def part_way():

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from fabricate import fabricate, method
+from fabricate import fabricate, method, tabulate
 from isolation import isolated
 from tracking.stores import (
     HOSTILE,
@@ -27,7 +27,6 @@ from tracking.stores import (
     ids,
     install_plugin,
     publish,
-    report,
     runs,
     until,
 )
@@ -87,7 +86,7 @@ def server(tmp_path_factory):
 
 def small(path, name, last=0.7):
     folder = fabricate(path, methods=[method(HOSTILE[1], [0.9, last])], repeats=2, rates=(1e-3,), name=name)[0]
-    report(path)
+    tabulate(path)
     return folder
 
 

@@ -9,8 +9,8 @@ from contextlib import closing
 
 import pytest
 
-from fabricate import fabricate, method, task
-from tracking.stores import HOSTILE, PARENT, assert_mirrors, client, curve, forget_artifact_paths, ids, report, runs
+from fabricate import fabricate, method, tabulate, task
+from tracking.stores import HOSTILE, PARENT, assert_mirrors, client, curve, forget_artifact_paths, ids, runs
 from veilbench.analysis.results.view import View
 from veilbench.store.folder import Folder
 from veilbench.store.running import Running
@@ -30,7 +30,7 @@ def make(path, methods=TWO, tasks=None, *, repeats=3, rates=(1e-3, 3e-3), **top)
     for file, (content, status) in before.items():
         if file.read_bytes() == content:
             os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-    report(path)
+    tabulate(path)
 
 
 def sync(path, uri=None):
@@ -45,7 +45,7 @@ def edit(path, change):
     manifest = json.loads((path / "campaign.json").read_text())
     change(manifest)
     (path / "campaign.json").write_text(json.dumps(manifest))
-    report(path)
+    tabulate(path)
 
 
 def trials(found):
@@ -219,7 +219,7 @@ def test_a_running_trial_grows_and_the_finished_one_keeps_its_run(out, tmp_path,
 
 def test_a_copy_is_mended_and_its_original_untouched(original, out):
     before = snapshot(original)
-    report(out, view=View(select="last"))
+    tabulate(out, view=View(select="last"))
     sync(out)
     found = assert_mirrors(out)
     assert ids(runs(original)) < ids(found)
@@ -228,7 +228,7 @@ def test_a_copy_is_mended_and_its_original_untouched(original, out):
 
 
 def test_another_view_gets_its_own_run_and_changes_no_number(out):
-    other = report(out, view=View(select="oracle"))
+    other = tabulate(out, view=View(select="oracle"))
     sync(out)
     (run,) = [run for run in assert_mirrors(out) if run.info.run_name == "report (oracle)"]
     kept = LocalStore(out).artifacts / run.info.run_id / "artifacts" / "results.csv"
@@ -324,7 +324,7 @@ def test_a_survey_shows_only_its_holdout_estimate(out):
 
 def test_long_curves_span_several_batches(out):
     fabricate(out, methods=[method("a")], repeats=1, rates=(1e-3,), epochs=250)
-    report(out)
+    tabulate(out)
     sync(out)
     assert_mirrors(out)
 

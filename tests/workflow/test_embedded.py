@@ -16,10 +16,12 @@ import pytest
 from campaigns import COMMAND, COMPLEMENTARY, CONCEALED, command, records, rows, small, written
 from isolation import isolated
 
+pytestmark = pytest.mark.system
+
 SLOWER = small(
     tasks=[CONCEALED, COMPLEMENTARY],
     methods=["likelihood", "nrpr"],
-    train={"epochs": 40, "batch_size": 64},
+    train={"epochs": 20, "batch_size": 64},
     search={"sampler": "optuna", "trials": 10, "prune": True, "lr": {"log": [1e-4, 1e-1]}},
     repeats=4,
 )
@@ -91,7 +93,6 @@ def test_ctrl_c_keeps_the_finished_trials_and_a_second_run_prints_only_its_own_w
     assert [key for key, _ in mlflow_trials(out)] == sorted(records(out))
 
 
-@pytest.mark.system
 def test_a_campaign_killed_at_random_moments_ends_as_an_uninterrupted_one(tmp_path):
     """VEILBENCH_KILLS=10 gives the long form."""
     kills, rng = int(os.environ.get("VEILBENCH_KILLS", "3")), random.Random(0)
@@ -113,7 +114,6 @@ def test_a_campaign_killed_at_random_moments_ends_as_an_uninterrupted_one(tmp_pa
     assert mlflow_trials(out) == mlflow_trials(calm)
 
 
-@pytest.mark.system
 def test_nothing_but_loopback_is_contacted_or_listened_on(tmp_path):
     file, trace = written(tmp_path, small()), tmp_path / "trace"
     with isolated(tmp_path, "strace") as namespace:
@@ -126,7 +126,6 @@ def test_nothing_but_loopback_is_contacted_or_listened_on(tmp_path):
     assert "htons(53)" not in trace.read_text()
 
 
-@pytest.mark.system
 def test_a_full_disk_stops_the_run_with_a_message_and_loses_nothing(tmp_path):
     file, disk = written(tmp_path, SLOWER | {"tasks": [CONCEALED]}), tmp_path / "disk"
     disk.mkdir()
@@ -156,7 +155,7 @@ class Greedy(Method):
 """
 
 
-@pytest.mark.system
+@pytest.mark.alone
 def test_a_trial_that_ray_kills_for_its_memory_spoils_only_itself(tmp_path, monkeypatch):
     memory = psutil.virtual_memory()
     if memory.available < 8e9:

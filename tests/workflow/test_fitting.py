@@ -8,7 +8,7 @@ import torch
 from typer.testing import CliRunner
 
 import veilbench
-from campaigns import COMPLEMENTARY, CONCEALED, command, drive, records, resolved, small, written
+from campaigns import COMPLEMENTARY, CONCEALED, command, drive, finished, records, resolved, small, written
 from veilbench.cli.main import app
 from veilbench.data.builtin.digits import Digits
 
@@ -29,9 +29,9 @@ class Mine(Method):
 @pytest.mark.parametrize(
     "task", [CONCEALED, COMPLEMENTARY | {"theta": "km2", "limit": 300}], ids=["given", "estimated"]
 )
-def test_fit_gives_the_numbers_of_the_same_trial_in_a_campaign(task, tmp_path, ray_cluster):
+def test_fit_gives_the_numbers_of_the_same_trial_in_a_campaign(task, tmp_path):
     keys = {"model": "cnn2", "train": {"epochs": 3, "lr": 0.01, "augment": "auto"}, "seed": 4}
-    out = veilbench.run({"tasks": [task], "methods": ["likelihood-views"], "repeats": 2, **keys}, tmp_path)
+    out = finished({"tasks": [task], "methods": ["likelihood-views"], "repeats": 2, **keys}, tmp_path)
     row = veilbench.load_results(out).results.iloc[1]
     state, threads = torch.get_rng_state(), torch.get_num_threads()
     fit = veilbench.fit(task, "likelihood-views", repeat=1, **keys)

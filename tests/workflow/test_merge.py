@@ -91,6 +91,7 @@ def halves(tmp_path_factory):
     return [trained(file, folder / str(i), (i, 2)) for i in range(2)]
 
 
+@pytest.mark.system
 def test_shards_merged_equal_the_unsharded_run(tmp_path):
     """With a race, estimations of θ, plugins' metrics and kept models. Tasks of different shards share trials."""
     estimated = COMPLEMENTARY | {"theta": "bbe", "limit": 200}

@@ -16,17 +16,13 @@ from veilbench.store.folder import Folder
 from veilbench.training.job import Checkpoint, Outcome
 
 
-def test_a_trial_whose_worker_dies_goes_on_from_its_checkpoint(ray_cluster, tmp_path):
-    veilbench.run(stalling(tmp_path, dies=True), tmp_path / "out")
+def test_a_trial_whose_worker_dies_resumes_and_one_with_a_damaged_checkpoint_says_so(ray_cluster, tmp_path, caplog):
+    campaign, ledger = stalling(tmp_path, dies=True), Ledger(Folder(tmp_path / "out"), writable=True)
+    (calm,) = Agenda(resolved(campaign | {"methods": ["likelihood"]}), ledger).take().jobs
+    ledger.save_checkpoint(calm, Checkpoint(calm.spec.key, 2, b"damaged"))
+    veilbench.run(campaign, tmp_path / "out")
     check_resumed(tmp_path)
-
-
-def test_the_user_hears_that_a_trial_starts_afresh(ray_cluster, tmp_path, caplog):
-    campaign, ledger = small(search={"lr": 0.03}, repeats=1), Ledger(Folder(tmp_path), writable=True)
-    (job,) = Agenda(resolved(campaign), ledger).take().jobs
-    ledger.save_checkpoint(job, Checkpoint(job.spec.key, 2, b"damaged"))
-    veilbench.run(campaign, tmp_path)
-    assert caplog.text.count(f"Trial {job.spec.key} starts afresh") == 1
+    assert caplog.text.count(f"Trial {calm.spec.key} starts afresh") == 1
 
 
 def test_a_failed_trial_keeps_its_checkpoint_until_it_finishes(tmp_path):

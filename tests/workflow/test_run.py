@@ -104,6 +104,7 @@ def test_another_view_needs_no_training_and_leaves_the_campaigns_own_alone(out):
     assert all(float(a["accuracy"]) >= float(b["accuracy"]) for a, b in zip(rows(view), before, strict=True))
 
 
+@pytest.mark.system
 def test_each_fault_spoils_only_its_own_trial(ray_cluster, tmp_path):
     (tmp_path / "faulty.py").write_text(f"MARKS = {str(tmp_path)!r}\n{FAULTY}")
     expected = {
