@@ -33,6 +33,7 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/campaign.py
 	$(BIN)/python benchmarks/start_up.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/own_parts.py
 	$(BIN)/python benchmarks/array_memory.py
 	$(BIN)/python benchmarks/data_checks.py
 	$(BIN)/python benchmarks/table_loading.py
