@@ -7,7 +7,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from measuring import Ran, campaign_file, show, timed, veilbench
+from measuring import ONCE, Ran, campaign_file, show, timed, veilbench
 from veilbench.data.dataset import default_data_dir
 
 WORKERS = len(os.sched_getaffinity(0))
@@ -21,7 +21,7 @@ def mnist(folder: Path, name: str, model: str, epochs: int, trials: int) -> Path
     """Write a campaign that searches two learning rates and repeats the winner: `trials` in all."""
     task = {"dataset": "mnist", "setting": "concealed", "concealed": 1}
     keys = {"tasks": [task], "methods": ["likelihood"], "model": model, "train": {"epochs": epochs}}
-    return campaign_file(folder, name, **keys, search={"lr": [1e-3, 3e-3]}, repeats=trials - 1)
+    return campaign_file(folder, name, **keys, search={"lr": [1e-3, 3e-3], **ONCE}, repeats=trials - 1)
 
 
 def run(file: Path, data_dir: Path) -> tuple[Ran, list[dict]]:
@@ -44,6 +44,7 @@ def short_trials(folder: Path, data_dir: Path, epochs: int) -> None:
     trials = 30 * WORKERS
     file = mnist(folder, "short", "linear", epochs, trials)
     ours, done = run(file, data_dir)
+    assert len(done) == trials
     usual = timed([Path(__file__).with_name("usual_script.py"), file, data_dir, trials, folder / "usual"])
     show("short trials: seconds each", statistics.fmean(record["seconds"] for record in done))
     show("short trials: seconds for the whole command", ours.seconds)
@@ -63,7 +64,8 @@ def main() -> None:
             return
         # Epochs are set from a first run, so that trials take about 10 s and 1 s on this machine.
         tasks = [{"dataset": "mnist", "setting": "concealed", "concealed": 1, "model": {"each": ["linear", "mlp"]}}]
-        probe = campaign_file(folder, "probe", tasks=tasks, methods=["likelihood"], train={"epochs": 4}, repeats=3)
+        keys = {"methods": ["likelihood"], "train": {"epochs": 4}, "search": ONCE, "repeats": 3}
+        probe = campaign_file(folder, "probe", tasks=tasks, **keys)
         epoch = {
             model: statistics.median(r["cpu_seconds"] / 4 for r in done if r["spec"]["model"]["name"] == model)
             for done in [run(probe, data_dir)[1]]

@@ -8,6 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+ONCE = {"repeats": 1, "extend": False}
+"""The `search` keys under which each listed candidate trains once, so that a campaign has a known size."""
+
 
 def side_by_side(first: Callable[[], object], second: Callable[[], object], rounds: int) -> tuple[float, float]:
     """The median of first's CPU time over second's, and first's median seconds.

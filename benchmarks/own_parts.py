@@ -31,7 +31,7 @@ def compare(file: Path, parts: list[str], rounds: int) -> None:
             shutil.rmtree(out := file.with_suffix(""), ignore_errors=True)
             times.append(timed([WITHOUT, part, "run", file, "--out", out]).seconds)
     for part, times in seconds.items():
-        show(f"{file.stem}: seconds without {part}", statistics.median(times))
+        show(f"{file.stem}: seconds with {part} left out", statistics.median(times))
 
 
 def seconds_to_publish(out: Path, store: Path) -> float:

@@ -3,14 +3,15 @@
 import tempfile
 from pathlib import Path
 
-from measuring import campaign_file, show, veilbench
+from measuring import ONCE, campaign_file, show, veilbench
 
 
 def measure(folder: Path, trials: int) -> float:
     """Run five tasks and four methods, each with three learning rates and its repeats. Returns the seconds."""
     task = {"dataset": "digits", "setting": "concealed", "concealed": {"each": [0, 1, 2, 3, 4]}, "shown": 5}
     keys = {"tasks": [task], "methods": ["likelihood", "clf", "mpu", "area"], "model": "linear", "train": {"epochs": 2}}
-    file, out = campaign_file(folder, f"scale{trials}", **keys, repeats=trials // 20 - 2), folder / str(trials)
+    file = campaign_file(folder, f"scale{trials}", **keys, search=ONCE, repeats=trials // 20 - 2)
+    out = folder / str(trials)
     first = veilbench("run", file, "--out", out)
     assert len(list(out.glob("trials/*.json"))) == trials
     show(f"{trials} trials: seconds", first.seconds)

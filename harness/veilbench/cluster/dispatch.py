@@ -1,4 +1,7 @@
-"""Deciding where each queued trial runs, and what to do when an attempt ends. Ray Tune only carries this out."""
+"""Deciding where each queued trial runs, and what to do when an attempt ends. Ray Tune only carries this out.
+
+Tune's own resources and retries are as quick, but they leave GPUs idle, and never give a trial a larger share of one.
+"""
 
 import math
 import time

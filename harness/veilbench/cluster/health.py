@@ -1,4 +1,7 @@
-"""Whose fault a failure is, the trial's or its node's, and so whether and where the trial runs again."""
+"""Whose fault a failure is, the trial's or its node's, and so whether and where the trial runs again.
+
+Tune's own retries would go on sending trials to a broken node, and would not say which one it is.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence

@@ -34,7 +34,7 @@ def reread_switches() -> None:
 def without_idle_services(verbose: bool) -> Iterator[None]:
     """Keep a new head from starting its autoscaler, its usage reporter and, unless it is verbose, its log reader.
 
-    A private Ray needs none of them. They cost a quarter of its start, and `ray.init` has no switch for them.
+    A private Ray needs none of them. They add seconds to every command, and `ray.init` has no switch for them.
     """
     from ray._private.node import Node
 

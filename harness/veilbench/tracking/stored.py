@@ -49,6 +49,7 @@ class Stored:
 def match(runs: Sequence[Run], held: Iterable[Stored], files_fit: Callable[[Stored, Run], bool]) -> dict[str, Stored]:
     """For each place, the stored run to keep. One that a user deleted counts, so that it stays deleted.
 
+    By place alone, relabelling a method or a task would replace its runs, and users would lose their links and notes.
     `files_fit` says whether a stored report holds no file that the wanted one lacks.
     """
     free = {each.id: each for each in sorted(held, key=lambda each: each.deleted) if not each.retired}
