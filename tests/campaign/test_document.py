@@ -95,3 +95,9 @@ def test_bad_files_are_refused_with_the_cause(tmp_path, text, message):
     (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(CampaignError, match=message):
         resolved(tmp_path / "a.yaml")
+
+
+@pytest.mark.parametrize("word", ["crème", "España", "città"])
+def test_a_file_that_is_not_unicode_is_windows_1252(tmp_path, word):
+    (tmp_path / "c.yaml").write_bytes(f"label: {word}\n".encode("cp1252"))
+    assert read(tmp_path / "c.yaml")["label"] == word

@@ -25,16 +25,12 @@ def fault(driver, capability, fp32="RuntimeError: no", bf16="", cuda="13.0", **f
 @pytest.mark.parametrize(
     ("facts", "cause", "mend"),
     [
-        (
-            ("535.104.05", 80, TOO_OLD.format(12020)),
-            "driver 535.104.05 is too old",
-            "--python /env/python --torch-backend=cu126",
-        ),
+        (("535.104.05", 80), "driver 535.104.05 is too old", "--python /env/python --torch-backend=cu126"),
         (("580.65", 70), "no kernels for compute capability 7.0", "torch==2.14.1 torchvision==0.29.1"),
-        (("470.1", 80, TOO_OLD.format(11040)), "driver 470.1 is too old", "driver that runs CUDA 12.6"),
-        (("", None, TOO_OLD.format(11040)), "its driver is too old", "driver that runs CUDA 12.6"),
+        (("470.1", 80), "driver 470.1 is too old", "driver 525 or later"),
+        (("", None, TOO_OLD.format(11040)), "its driver is too old", "driver 525 or later"),
         (("", None, TOO_OLD.format(12020)), "its driver is too old", "--torch-backend=cu126"),
-        (("570.1", 120, TOO_OLD.format(12080)), "driver 570.1 is too old", "driver that runs CUDA 13.0"),
+        (("570.1", 120), "driver 570.1 is too old", "driver 580 or later"),
         (("580.65", 120, "no kernel image", "", "12.6"), "capability 12.0", "--torch-backend=cu130"),
         (("580.65", 37), "no kernels", "No build of torch"),
         (("580.65", 89, "not compiled", "", None), "built without CUDA", "--torch-backend=cu126"),

@@ -11,6 +11,7 @@ import pytest
 from surveys import command, read_rows, survey_json
 from trees import KINDS, bands, images, table, task, trees
 from veilbench import CampaignError
+from veilbench.core.text import encoding_of
 from veilbench.data.tabular import formats
 
 CLEAN = trees(80).assign(height=lambda frame: frame.height.mask(frame.index == 7))
@@ -94,7 +95,7 @@ def test_the_limit_holds_for_what_a_file_unpacks_to(tmp_path, monkeypatch):
         ("cp1250", "bříza dub jedle modřín"),
         ("cp1253", "δρυς οξιά πεύκο φτελιά"),
         ("shift_jis", "まつ 杉 松 桜"),
-        ("cp1252", "Größe Köln Müller Schäfer"),
+        ("cp1252", "año más niño señor"),
         *(("cp1252", f"ash birch cedar {name}") for name in ("é", "crème", "ñ", "£5", "Ää")),
     ],
 )
@@ -104,13 +105,10 @@ def test_class_names_are_read_as_written(tmp_path, clean, encoding, names):
     assert (data.classes, data.digest) == (tuple(names.split()), clean)
 
 
-def test_a_guess_is_named_and_the_key_overrules_it(tmp_path, caplog):
-    """These four words are as likely in Windows-1250, where ñ is ń."""
-    words = ("año", "más", "niño", "señor")
-    dataset = table(tmp_path, CLEAN.replace(dict(zip(KINDS, words, strict=True))), encoding="cp1252")
-    task(dataset)
-    assert "is not Unicode, and is read as Windows-125" in caplog.text and "`encoding`" in caplog.text
-    assert task(dataset | {"encoding": "cp1252"}).data.classes == words
+@pytest.mark.parametrize(("encoding", "word"), [("cp1252", "José"), ("cp1250", "Łódź"), ("cp932", "東京都")])
+def test_one_word_among_many_rows_of_ascii_shows_the_encoding(encoding, word):
+    text = "1,ash,2.5\n" * 20_000 + f"2,{word},3.5\n"
+    assert text.encode(encoding).decode(encoding_of(text.encode(encoding))) == text
 
 
 NAMES = dict(zip(KINDS, ["берёза", "дуб", "кедр", "ясень"], strict=True))

@@ -167,7 +167,7 @@ def read(path: Path) -> Map:
         raise CampaignError(f"{path} cannot be read: {error.strerror}") from error
     if len(content) > MOST_BYTES:
         raise CampaignError(f"{path} is over {MOST_BYTES >> 10} KiB, the limit for a campaign file")
-    document = parse(content.decode(encoding_of(content), "replace"), str(path))
+    document = parse(content.decode(encoding_of(content, "cp1252"), "replace"), str(path))
     if not isinstance(document, Map):
         raise CampaignError(f"{path}, line 1: a campaign needs the keys `tasks` and `methods`; see `veilbench init`")
     return document

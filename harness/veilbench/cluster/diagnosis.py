@@ -9,6 +9,8 @@ from veilbench.version import __version__
 
 LOGICAL = "VEILBENCH_LOGICAL_GPUS"
 """Set to 1 on a node whose GPUs are only numbers given to Ray, as in tests. Its CPUs then do their work."""
+_LEAST_DRIVER = {11: 450, 12: 525, 13: 580}
+"""The oldest NVIDIA driver for each major version of CUDA."""
 
 
 class Stepped(BaseModel):
@@ -69,25 +71,27 @@ def _version(text: str) -> tuple[int, ...]:
     return tuple(int(part) for part in text.split("."))
 
 
+def _runs(driver: str, cuda: str) -> bool:
+    return not driver or _version(driver)[0] >= _LEAST_DRIVER.get(_version(cuda)[0], 0)
+
+
 def _has_kernels(capability: int | None, built: list[int]) -> bool:
     return capability is None or any(each // 10 == capability // 10 and each <= capability for each in built)
 
 
-def _mend(gpu: Gpu, step: Stepped, python: str, driver_cuda: int | None = None) -> str:
-    """The line that installs a build of this torch that suits the card.
-
-    `driver_cuda` is the latest major version of CUDA that the driver runs, if that is the fault.
-    """
-    for_card = [cuda for cuda, built in step.builds.items() if _has_kernels(gpu.capability, built)]
+def _mend(gpu: Gpu, step: Stepped, python: str) -> str:
+    """The line that installs a build of this torch that suits the card and its driver."""
+    for_card = sorted(
+        (cuda for cuda, built in step.builds.items() if _has_kernels(gpu.capability, built)), key=_version
+    )
     if not for_card:
         return f"No build of torch {step.torch} has kernels for it: hide it with CUDA_VISIBLE_DEVICES, or use another"
-    oldest = min(for_card, key=_version)  # it asks least of the driver
-    if oldest == step.cuda or (driver_cuda and _version(oldest)[0] > driver_cuda):
-        return f"Install an NVIDIA driver that runs CUDA {oldest} or later"
+    if not (suited := [cuda for cuda in for_card if _runs(gpu.driver, cuda) and cuda != step.cuda]):
+        return f"Install NVIDIA's driver {_LEAST_DRIVER.get(_version(for_card[0])[0], 'at its latest')} or later"
     torch, torchvision = (version.partition("+")[0] for version in (step.torch, step.torchvision))
     return (
         f"To mend it, run there, and restart Ray: pip install uv && uv pip install --python {shlex.quote(python)}"
-        f" --torch-backend=cu{oldest.replace('.', '')} --reinstall-package torch --reinstall-package torchvision"
+        f" --torch-backend=cu{suited[0].replace('.', '')} --reinstall-package torch --reinstall-package torchvision"
         f" torch=={torch} torchvision=={torchvision}"
     )
 
@@ -104,9 +108,12 @@ def gpu_fault(gpu: Gpu, python: str) -> str | None:
         return f"{subject} cannot be checked: {error}"
     if step.cuda is None and "rocm" not in step.torch:
         return f"{subject} cannot be used, because {torch} is built without CUDA. {_mend(gpu, step, python)}"
-    if too_old := re.search(r"driver on your system is too old \(found version (\d+)\d{3}\)", error):
-        driver, mend = f"its driver {gpu.driver}".strip(), _mend(gpu, step, python, int(too_old[1]))  # 11040 is 11.4
-        return f"{subject}: {driver} is too old for {torch}, built for CUDA {step.cuda}. {mend}"
+    if (step.cuda and not _runs(gpu.driver, step.cuda)) or "driver on your system is too old" in error:
+        driver = f"its driver {gpu.driver}".strip()
+        if not gpu.driver and (found := re.search(r"found version (\d+)\d{3}\)", error)):
+            # An old nvidia-smi may refuse our query. torch names the driver's CUDA, as 11040 for 11.4.
+            gpu = gpu.model_copy(update={"driver": str(_LEAST_DRIVER.get(int(found[1]), 0))})
+        return f"{subject}: {driver} is too old for {torch}, built for CUDA {step.cuda}. {_mend(gpu, step, python)}"
     built = step.builds.get(step.cuda or "")
     if "no kernel image" in error or (built and not _has_kernels(gpu.capability, built)):
         capability = f"compute capability {gpu.capability / 10:.1f}" if gpu.capability else "it"
