@@ -10,7 +10,7 @@ from veilbench.version import __version__
 LOGICAL = "VEILBENCH_LOGICAL_GPUS"
 """Set to 1 on a node whose GPUs are only numbers given to Ray, as in tests. Its CPUs then do their work."""
 _LEAST_DRIVER = {11: 450, 12: 525, 13: 580}
-"""The oldest NVIDIA driver for each major version of CUDA."""
+"""The oldest NVIDIA driver for each major version of CUDA. Without it, we could advise a torch that cannot run."""
 
 
 class Stepped(BaseModel):

@@ -1,6 +1,6 @@
 """Deciding where each queued trial runs, and what to do when an attempt ends. Ray Tune only carries this out.
 
-Tune's own resources and retries are as quick, but they leave GPUs idle, and never give a trial a larger share of one.
+Tune's own resources and retries are as quick, but a fixed share of a GPU cannot spread few trials or grow for one.
 """
 
 import math
