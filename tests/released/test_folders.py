@@ -6,6 +6,7 @@ its plugin files; the folder `out`, with kept models and the MLflow store; and t
 imperfect labels and a table, and without its pictures.
 """
 
+import json
 import shutil
 import tarfile
 from pathlib import Path
@@ -19,6 +20,7 @@ import veilbench
 from campaigns import EARLIER_RULES, drive, records, rows
 from fabricate import tabulate
 from tracking import stores
+from veilbench.store.folder import Folder
 
 HERE = Path(__file__).parent
 REVISED = {"cl-ga", "compu"}
@@ -151,6 +153,13 @@ def test_a_fresh_run_has_the_same_keys_and_numbers(tmp_path, archive):
         assert np.abs(np.subtract(new["confusion"], old["confusion"])).max(initial=0) <= 2
 
 
+def test_what_the_data_checks_found_is_read_and_written_under_its_stored_key(tmp_path):
+    folder = Folder(unpacked(tmp_path, "release-0.2") / "out")
+    assert all(task.inspection for task in folder.manifest().tasks)
+    folder.save_manifest(folder.manifest())
+    assert all(task["look"] for task in json.loads((folder.path / "campaign.json").read_text("utf-8"))["tasks"])
+
+
 def test_a_kept_model_of_a_table_predicts_as_it_did(tmp_path):
     study = unpacked(tmp_path, "release-0.2")
     found = veilbench.load_model(study / "out", "likelihood", "table").predict(study / "new-birds.csv")
@@ -174,8 +183,10 @@ def test_its_mlflow_runs_stay_with_their_users_notes(rebuilt):
     for run in before:
         kept = now[run.info.run_id].data
         assert (kept.tags["mlflow.note.content"], kept.tags["verdict"]) == ("mine", "my tag")
-        dropped = run.data.tags.keys() - kept.tags.keys()  # release 0.2 called a lone candidate a search's winner
-        assert run.data.params == kept.params and dropped <= {"search.by", "search.result"}
+        dropped = run.data.tags.keys() - kept.tags.keys()
+        if run.data.tags.get("method") != "likelihood":  # release 0.2 called a lone candidate a search's winner
+            dropped -= {"search.by", "search.result"}
+        assert run.data.params == kept.params and not dropped
         assert {key: kept.metrics[key] for key in run.data.metrics} == pytest.approx(run.data.metrics)
     assert now[before[-1].info.run_id].info.run_name == "my name"
     assert len({run.info.run_name for run in now.values()}) == len(now)

@@ -85,6 +85,7 @@ def test_a_taken_port_and_a_wrong_folder_are_clear_errors(tmp_path):
 
 def test_it_waits_for_a_starting_run_only_if_that_may_write_the_folder(tmp_path):
     (study := tmp_path / "study").mkdir()
+    (study / "runs").symlink_to(tmp_path, target_is_directory=True)  # as to a cluster's scratch space
     starting = [sys.executable, "-c", "import sys; sys.stdin.read()", "veilbench", "run", "--out", "/mnt/named"]
     with subprocess.Popen(starting, cwd=study, stdin=subprocess.PIPE):
         paths = [study / "runs" / "mine", tmp_path / "named", tmp_path / "elsewhere"]

@@ -131,6 +131,7 @@ def test_state_logs_modules_and_teacher_work_together_and_resume(optimizer, prec
 OTHER_TASKS = {"positive-unlabelled": {"augmented": 0, "labelled": 0.3}, "randomised": {"epsilon": 2}}
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("name", "setting"), [(name, each) for name in STEPPING for each in settings_of(STEPPING[name])]
 )

@@ -110,7 +110,8 @@ def reads_a_survey(command: Callable[..., None]) -> Callable[..., None]:
     def extended(**given: Any) -> None:
         command(**{name: given[name] for name in own.parameters})
 
-    parameters = [*own.parameters.values(), *inspect.signature(_reading).parameters.values()]
+    both = inspect.signature(_reading).parameters | own.parameters
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in both.values()]
     extended.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
     extended.__name__, extended.__doc__ = command.__name__, command.__doc__
     return extended

@@ -113,7 +113,7 @@ def _run_is_starting(path: Path) -> bool:
 def wait_for_a_starting_run(folder: Folder) -> None:
     """A run takes some seconds to load its data before it writes campaign.json."""
     said = False
-    while not folder.has_manifest() and _run_is_starting(folder.path.resolve()):
+    while not folder.has_manifest() and _run_is_starting(folder.path):
         if not said:
             log.info("%s holds no campaign yet. A run is starting, so this waits for it", folder.path)
             said = True
