@@ -39,7 +39,9 @@ class Form:
     hidden: bool = True
 
     def __str__(self):
-        return f"{self.name}-K{self.K}" + f"-L{self.L}" * bool(self.L) + "-closed" * (not self.hidden)
+        shown = f"-L{self.L}" if self.L else ""
+        closed = "" if self.hidden else "-closed"
+        return f"{self.name}-K{self.K}{shown}{closed}"
 
     @property
     def context(self):

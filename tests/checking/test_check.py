@@ -26,8 +26,11 @@ HEAD = '@register("mine")  # class\nclass Mine(Method):\n'
 
 def method(body, settings='("concealed",)', before=""):
     body = dedent(body).strip("\n") + "\n"
-    body += OBJECTIVE * ("def objective" not in body)
-    return before + HEAD + indent(f"settings = {settings}\n" * bool(settings) + body, "    ")
+    if "def objective" not in body:
+        body += OBJECTIVE
+    if settings:
+        body = f"settings = {settings}\n" + body
+    return before + HEAD + indent(body, "    ")
 
 
 def objective(*lines, **keys):

@@ -70,7 +70,8 @@ def assert_proportional(likelihood, chances):
 
 
 def complementary_batch(keys, records, unlabelled=0, theta=None):
-    setting, classes = prepared(Complementary(known=list("abcd"), augmented=["e"] * bool(unlabelled), **keys), NAMES)
+    augmented = ["e"] if unlabelled else []
+    setting, classes = prepared(Complementary(known=list("abcd"), augmented=augmented, **keys), NAMES)
     counts = np.array([np.bincount(each, minlength=K) for each in [*records, *[np.zeros(0, int)] * unlabelled]])
     answer = np.array([each[0] for each in records] + [-1] * unlabelled)
     observed = Observed(np.arange(len(answer)), answer, excluded=counts if len(records[0]) > 1 else None)

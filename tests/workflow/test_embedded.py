@@ -54,7 +54,8 @@ class Driver:
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                found += [process] * (process.environ().get("MARK") == self.mark)
+                if process.environ().get("MARK") == self.mark:
+                    found.append(process)
         return found
 
     def ended(self, grace=0):
