@@ -17,4 +17,8 @@ def encoding_of(content: bytes, stated: str | None = None) -> str:
             word for word in sorted(set(re.findall(rb"[@-~\x80-\xff]+", content))) if not word.isascii()
         )
     guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_UNICODE + _OTHERS)["encoding"]
-    return guess if guess and guess.lower().startswith("utf") else stated or guess or "cp1252"
+    return guess if guess and is_unicode(guess) else stated or guess or "cp1252"
+
+
+def is_unicode(encoding: str) -> bool:
+    return encoding.lower().startswith("utf")

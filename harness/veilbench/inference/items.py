@@ -12,6 +12,7 @@ import pandas as pd
 from veilbench.core.errors import CampaignError
 from veilbench.core.files import user_path
 from veilbench.core.messages import log
+from veilbench.core.text import is_unicode
 from veilbench.data.arrays import as_inputs, read_items
 from veilbench.data.images import pictures
 from veilbench.data.tabular.coding import columns_like, encode
@@ -66,7 +67,8 @@ def from_table(
         grid = from_frame(items)
     elif (path := _path(items)) and not path.is_dir():
         layout = replace(layout or Layout(), header=not headless, likely=(delimiter,) if delimiter else ())
-        if not layout.encoding and not (trained_in := preprocessing.get("encoding") or "utf").lower().startswith("utf"):
+        trained_in = preprocessing.get("encoding")
+        if not layout.encoding and trained_in and not is_unicode(trained_in):
             layout = replace(layout, encoding=trained_in)
         if headless:
             layout = replace(layout, delimiter=layout.delimiter or delimiter)

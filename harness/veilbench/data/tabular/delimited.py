@@ -12,7 +12,7 @@ from pyarrow import csv
 
 from veilbench.core.errors import BadKeyError, CampaignError
 from veilbench.core.messages import log
-from veilbench.core.text import encoding_of
+from veilbench.core.text import encoding_of, is_unicode
 from veilbench.data.tabular.grid import Cells, check_size, trimmed
 
 BLANKS = r"\s+"
@@ -44,7 +44,7 @@ def decoded(content: bytes, path: Path, encoding: str | None = None) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise CampaignError(f"{path}, line {line}: a NUL byte is not text. Save the table as CSV, .xlsx or Parquet")
-    if not encoding and not used.lower().startswith("utf"):
+    if not encoding and not is_unicode(used):
         log.warning("%s is not Unicode, and is read as %s. If that garbles it: %s", path, used, mend)
     return text
 
