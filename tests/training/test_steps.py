@@ -128,7 +128,12 @@ def test_state_logs_modules_and_teacher_work_together_and_resume(optimizer, prec
         assert taught.dtype == torch.float32 and not taught.requires_grad
 
 
-OTHER_TASKS = {"positive-unlabelled": {"augmented": 0, "labelled": 0.3}, "randomised": {"epsilon": 2}}
+TASK_KEYS = {
+    "concealed": CONCEALED,
+    "complementary": COMPLEMENTARY,
+    "positive-unlabelled": {"augmented": 0, "labelled": 0.3},
+    "randomised": {"epsilon": 2},
+}
 
 
 @pytest.mark.system
@@ -137,8 +142,7 @@ OTHER_TASKS = {"positive-unlabelled": {"augmented": 0, "labelled": 0.3}, "random
 )
 def test_each_built_in_step_resumes_and_runs_on_the_meta_device(name, setting):
     options = {"pico": {"queue": 100}, "cpe": {"variant": "t"}}.get(name, {})
-    task = {"dataset": "digits", "setting": setting, **OTHER_TASKS.get(setting, {})}
-    task = {"concealed": CONCEALED, "complementary": COMPLEMENTARY}.get(setting, task) | {"limit": 400}
+    task = {"dataset": "digits", "setting": setting, "limit": 400, **TASK_KEYS.get(setting, {})}
     job, data = trial(STEPPING[name](**options), task, epochs=3)
     whole, told = run(job, data)
     assert_same(run(job, data, resume=told[1].checkpoint)[0], whole)
